@@ -1,0 +1,95 @@
+# make && make install    build and install, as for any extension
+# make demo               play the fire example in a throwaway cluster
+# make test               run every test suite; see scripts/run-tests
+# make bench              measure throughput; see bench/run
+# make lint, make format  check or apply the code style
+
+PG_CONFIG ?= pg_config
+export PG_CONFIG
+
+EXTENSION = deal
+EXTVERSION := $(shell sed -n "s/^default_version *= *'\(.*\)'.*/\1/p" deal.control)
+INSTALL_SQL = deal--$(EXTVERSION).sql
+TOPIC_SQL = $(sort $(wildcard extension/[0-9][0-9]_*.sql))
+DATA_built = $(INSTALL_SQL)
+
+MODULE_big = deal
+SOURCES = $(sort $(filter-out src/client/%,$(wildcard src/*.c src/*/*.c)))
+OBJS = $(SOURCES:.c=.o)
+DEPENDENCY_FILES = $(SOURCES:.c=.d)
+
+C_DIALECT = -std=gnu11 -Wno-declaration-after-statement
+PG_CPPFLAGS = -Isrc
+PG_CFLAGS = $(C_DIALECT)
+
+# Calls within the library are direct and can be inlined.  Hiding its symbols
+# would do the same, but PostgreSQL 15 does not mark entry points as exported.
+ifeq ($(shell uname -s),Linux)
+PG_CFLAGS += -fno-semantic-interposition
+SHLIB_LINK += -Wl,-Bsymbolic-functions
+endif
+
+LISTENER = examples/fire/listener
+EXTRA_CLEAN = $(DEPENDENCY_FILES) $(LISTENER) .built-for test-output
+
+# The JIT has nothing to gain from inlining deal's functions.
+override with_llvm = no
+
+# The tests need the throwaway clusters of "make test".
+NO_INSTALLCHECK = 1
+
+PGXS := $(wildcard $(shell $(PG_CONFIG) --pgxs 2>/dev/null))
+
+ifeq ($(PGXS),)
+
+.PHONY: all install
+all install:
+	$(error "$(PG_CONFIG)" leads to no PostgreSQL server headers; \
+		run scripts/install-packages, or set PG_CONFIG)
+
+else
+
+include $(PGXS)
+
+$(INSTALL_SQL): $(TOPIC_SQL) extension/.
+	cat $(TOPIC_SQL) </dev/null >$@
+
+$(OBJS): %.o: %.c Makefile .built-for
+	$(CC) $(CFLAGS) $(CPPFLAGS) -MMD -MP -c -o $@ $<
+
+-include $(DEPENDENCY_FILES)
+
+$(LISTENER): $(LISTENER).c Makefile .built-for
+	$(CC) $(CFLAGS) -I$(includedir) $< $(LDFLAGS) $(libpq) -o $@
+
+# Touched only when PG_CONFIG names another server, so that objects built for
+# one are never linked for another.
+BUILT_FOR = $(includedir_server) $(VERSION)
+.PHONY: always
+.built-for: always
+	@echo '$(BUILT_FOR)' | cmp -s - $@ || echo '$(BUILT_FOR)' >$@
+
+endif
+
+# These install what they need and then build, so they work without PGXS.
+
+SUITE_TARGETS = test-regress test-pgtap test-isolation test-tap test-demo
+.PHONY: demo test $(SUITE_TARGETS) bench lint format
+
+demo:
+	@scripts/with-cluster examples/fire/run
+
+test:
+	@scripts/run-tests
+
+$(SUITE_TARGETS): test-%:
+	@scripts/run-tests $*
+
+bench:
+	@bench/run
+
+lint:
+	@scripts/lint
+
+format:
+	@scripts/lint reformat

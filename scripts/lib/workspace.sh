@@ -1,0 +1,104 @@
+# A temporary folder with a private PostgreSQL installation that has deal in it.
+# The folder, and every process that works in it, ends when the script does.
+#
+#   $WORKSPACE/install   the installation, first in PATH
+#   $SCRATCH             where servers and tests may write
+# shellcheck shell=bash
+
+# Not "postgres", who could harm the machine's real clusters.
+UNPRIVILEGED_USER=nobody
+
+unprivileged() {
+	if is_root; then
+		setpriv --reuid="$UNPRIVILEGED_USER" --regid="$(id -g "$UNPRIVILEGED_USER")" \
+			--clear-groups env USER="$UNPRIVILEGED_USER" LOGNAME="$UNPRIVILEGED_USER" \
+			HOME="${SCRATCH:-/}" "$@"
+	else
+		"$@"
+	fi
+}
+
+give_to_unprivileged_user() {
+	if is_root; then
+		chown -R "$UNPRIVILEGED_USER:" "$@"
+	fi
+}
+
+# Nothing of the caller's may point a client at a real server or change output.
+reset_environment() {
+	local name
+	for name in "${!PG@}" "${!LC_@}" LANGUAGE; do
+		[[ $name == PG_CONFIG || $name == PG_TEST_* ]] || unset "$name"
+	done
+	export LANG=C.UTF-8 PSQLRC=/dev/null
+}
+
+descendants_of() {
+	local child
+	for child in $(pgrep --parent "$1"); do
+		echo "$child"
+		descendants_of "$child"
+	done
+}
+
+# Servers detach from whoever starts them, so they are found by their pid files.
+stop_all_servers() {
+	local pid_file
+	find "$SCRATCH" -name postmaster.pid | while read -r pid_file; do
+		(cd / && unprivileged pg_ctl stop --mode=immediate --pgdata="${pid_file%/*}") || true
+	done
+}
+
+remove_workspace() {
+	local leftovers
+	trap '' HUP INT TERM PIPE
+	set +e
+	mapfile -t leftovers < <(descendants_of $$)
+	kill "${leftovers[@]}" 2>/dev/null
+	stop_all_servers >/dev/null 2>&1
+	rm -rf "$WORKSPACE"
+}
+
+create_workspace() {
+	local parent=${TMPDIR:-/tmp}
+	unprivileged test -x "$parent" || parent=/tmp
+	WORKSPACE=$(mktemp -d "$parent/deal.XXXXXX")
+	SCRATCH=$WORKSPACE/scratch
+	trap remove_workspace EXIT
+	chmod 755 "$WORKSPACE"
+	mkdir -m 700 "$SCRATCH"
+	give_to_unprivileged_user "$SCRATCH"
+}
+
+# private_path OPTION: the copy of the folder that "pg_config OPTION" names.
+private_path() {
+	echo "$WORKSPACE/install$("$PG_CONFIG" "$1")"
+}
+
+# PostgreSQL finds its files relative to its programs, so a copy is self-contained.
+copy_postgresql() {
+	local option
+	for option in --bindir --pkglibdir --sharedir; do
+		mkdir -p "$(private_path $option)"
+		cp -RP "$("$PG_CONFIG" $option)/." "$(private_path $option)"
+	done
+}
+
+# The lock keeps simultaneous runs from building over each other.
+install_deal() {
+	{
+		flock 9
+		quiet_make -C "$PROJECT_ROOT" install examples/fire/listener \
+			DESTDIR="$WORKSPACE/install" >&2
+	} 9<"$PROJECT_ROOT"
+}
+
+open_workspace() {
+	reset_environment
+	create_workspace
+	copy_postgresql
+	install_deal
+	chmod -R a+rX "$WORKSPACE/install"
+	PG_CONFIG=$(command -v "$PG_CONFIG")
+	PATH=$(private_path --bindir):$PATH
+}
