@@ -30,7 +30,7 @@ SHLIB_LINK += -Wl,-Bsymbolic-functions
 endif
 
 LISTENER = examples/fire/listener
-EXTRA_CLEAN = $(DEPENDENCY_FILES) $(LISTENER) .built-for test-output
+EXTRA_CLEAN = $(DEPENDENCY_FILES) $(LISTENER) .built-for test-output bench/.truth
 
 # The JIT has nothing to gain from inlining deal's functions.
 override with_llvm = no

@@ -51,10 +51,8 @@ execute(PGconn *connection, const char *sql, const char *parameter)
 static void
 carry_out(const Command *command)
 {
-	printf("listener: received %s(area = %d) as command %lld\n",
-		   command->action,
-		   command->area,
-		   command->id);
+	printf("listener: received %s(area = %d) as command %lld\n", command->action,
+		   command->area, command->id);
 }
 
 static void

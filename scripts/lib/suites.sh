@@ -78,16 +78,16 @@ pgtap_file() {
 # Each line of the example's expected.txt is a pattern that some line of its
 # output must match, in that order.
 demo_file() {
-	local output line pattern
-	output=$(limited "$1" 2>&1) || { echo "$output" && return 1; }
-	echo "$output"
+	local printed line pattern
+	printed=$(limited "$1" 2>&1) || { echo "$printed" && return 1; }
+	echo "$printed"
 	while IFS= read -r pattern <&3; do
 		while IFS= read -r line; do
 			[[ ! $line =~ $pattern ]] || continue 2
 		done
 		echo "Missing or out of order: $pattern"
 		return 1
-	done <<<"$output" 3<"${1%/run}/expected.txt"
+	done <<<"$printed" 3<"${1%/run}/expected.txt"
 }
 
 run_regress() {

@@ -85,20 +85,20 @@ copy_postgresql() {
 }
 
 # The lock keeps simultaneous runs from building over each other.
-install_deal() {
-	{
-		flock 9
-		quiet_make -C "$PROJECT_ROOT" install examples/fire/listener \
-			DESTDIR="$WORKSPACE/install" >&2
-	} 9<"$PROJECT_ROOT"
-}
+install_deal() (
+	exec 9<"$PROJECT_ROOT"
+	flock 9
+	quiet_make -C "$PROJECT_ROOT" install examples/fire/listener \
+		DESTDIR="$WORKSPACE/install" >&2
+)
 
 open_workspace() {
+	# Pinned now, because the working folder and PATH are about to change.
+	PG_CONFIG=$(realpath --no-symlinks "$(command -v "$PG_CONFIG")")
 	reset_environment
 	create_workspace
 	copy_postgresql
 	install_deal
 	chmod -R a+rX "$WORKSPACE/install"
-	PG_CONFIG=$(command -v "$PG_CONFIG")
 	PATH=$(private_path --bindir):$PATH
 }
