@@ -1,0 +1,2 @@
+CHECKPOINT;
+SELECT clock_timestamp() AS started \gset

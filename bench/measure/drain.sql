@@ -1,0 +1,6 @@
+-- The detector alone, working off a backlog of the whole stream.
+SELECT deal.pause() \g /dev/null
+\i :load
+\ir _start.sql
+SELECT deal.resume() \g /dev/null
+\ir _finish_live.sql
