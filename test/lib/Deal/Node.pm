@@ -1,0 +1,170 @@
+# A test server with deal installed, and the ways to break it.
+package Deal::Node;
+
+use strict;
+use warnings FATAL => 'all';
+
+use parent 'PostgreSQL::Test::Cluster';
+
+use Carp qw(croak);
+use PostgreSQL::Test::Utils;
+use Test::More;
+use Time::HiRes qw(sleep time);
+
+my $PATIENCE = $PostgreSQL::Test::Utils::timeout_default;
+
+my $SETTINGS = <<'CONF';
+shared_preload_libraries = 'deal'
+restart_after_crash = on
+client_min_messages = warning
+log_statement = none
+timezone = 'UTC'
+jit = off
+CONF
+
+# Starts a server whose postgres database has the extension.
+# Options: clock ('wall' or 'data'), settings (lines for postgresql.conf).
+sub launch
+{
+	my ($class, $name, %options) = @_;
+	my $self = $class->new($name);
+
+	$self->init(extra => [ '--encoding=UTF8', '--locale=C' ]);
+	$self->append_conf('postgresql.conf',
+		$SETTINGS . ($options{settings} // ''));
+	$self->start;
+	$self->sql('CREATE EXTENSION deal');
+	$self->sql("SELECT deal.set_clock('$options{clock}')") if $options{clock};
+	return $self;
+}
+
+# Runs psql input and returns its output; an error or a warning is fatal.
+# Sessions stay open, so that named ones can overlap their transactions.
+sub sql
+{
+	my ($self, $sql, $session_name) = @_;
+	my $session = $self->_session($session_name // 'main');
+	my $output = eval { $session->query_safe($sql) };
+
+	return $output if defined $output;
+	croak $session->{stderr} || $@, "\nwhile running:\n$sql\n";
+}
+
+sub _session
+{
+	my ($self, $name) = @_;
+
+	return $self->{_deal_sessions}{$name} //= do
+	{
+		my $session = $self->background_psql('postgres', on_error_stop => 0);
+		$session->set_query_timer_restart;
+		$session;
+	};
+}
+
+sub _close_sessions
+{
+	my ($self) = @_;
+	my $sessions = delete $self->{_deal_sessions} // {};
+
+	$_->quit for values %$sessions;
+	return;
+}
+
+sub stop
+{
+	my ($self, @arguments) = @_;
+
+	# A session may have died with its backend; the server must stop anyway.
+	eval { $self->_close_sessions; 1 } or note "a session was lost: $@";
+	return $self->SUPER::stop(@arguments);
+}
+
+# Returns the query's first non-empty answer.  Each try is a new connection,
+# because the server may be restarting.
+sub wait_for_answer
+{
+	my ($self, $query) = @_;
+	my $deadline = time + $PATIENCE;
+	my ($status, $answer, $error);
+
+	while (time < $deadline)
+	{
+		($status, $answer, $error) = $self->psql('postgres', $query);
+		return $answer if $status == 0 && $answer ne '';
+		last if $error =~ /ERROR:/;
+		sleep 0.05;
+	}
+	croak "no answer to: $query\n$error";
+}
+
+# Moves the data clock, and waits for all that follows from it.
+sub advance_to
+{
+	my ($self, $time) = @_;
+
+	$self->sql("SELECT deal.advance('$time')");
+	$self->sql('SELECT deal.sync()');
+	return;
+}
+
+sub detector_pid
+{
+	my ($self) = @_;
+
+	return $self->wait_for_answer('SELECT pid FROM deal.status');
+}
+
+# Ends the detector alone.  Sessions live on, and it comes back by itself.
+sub terminate_detector
+{
+	my ($self) = @_;
+	my $pid = $self->detector_pid;
+	my $timeout_ms = $PATIENCE * 1000;
+
+	$self->sql("SELECT pg_terminate_backend($pid, $timeout_ms)") eq 't'
+	  or croak "the detector, pid $pid, did not exit";
+	return;
+}
+
+# kill -9, after which the postmaster restarts every backend.
+sub kill_detector
+{
+	my ($self) = @_;
+	my $pid = $self->detector_pid;
+
+	$self->_close_sessions;
+	kill 'KILL', $pid or croak "cannot kill the detector, pid $pid: $!";
+	$self->wait_for_answer("SELECT pid FROM deal.status WHERE pid <> $pid");
+	return;
+}
+
+sub crash_server
+{
+	my ($self) = @_;
+
+	$self->stop('immediate');
+	$self->start;
+	return;
+}
+
+# Recovery would hide a detector that failed by itself, and a late row would
+# void the comparison with plain SQL, so look for both.
+sub ran_cleanly_ok
+{
+	my ($self, $name) = @_;
+	local $Test::Builder::Level = $Test::Builder::Level + 1;
+
+	my @failures =
+	  grep { /\b(?:ERROR|PANIC|TRAP):|terminated by signal (?!9\b)/ }
+	  split /^/, slurp_file($self->logfile);
+	my $audited = $self->sql(<<'SQL');
+SELECT kind, rule, name, data FROM deal.audit
+WHERE kind IN ('error', 'overflow', 'late', 'retracted') ORDER BY id LIMIT 10
+SQL
+
+	return is(join('', @failures, $audited),
+		'', "$name: no error, overflow or late row");
+}
+
+1;
