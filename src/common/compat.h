@@ -1,0 +1,36 @@
+/*
+ * compat.h
+ *	  The few interfaces that differ between PostgreSQL's versions.
+ */
+#ifndef DEAL_COMPAT_H
+#define DEAL_COMPAT_H
+
+#if PG_VERSION_NUM < 150000
+#error "deal needs PostgreSQL 15 or later"
+#endif
+
+#ifndef USE_FLOAT8_BYVAL
+#error "deal needs a 64-bit platform"
+#endif
+
+#if PG_VERSION_NUM >= 160000
+#include "catalog/pg_database.h"
+#include "catalog/pg_proc.h"
+#include "varatt.h"
+
+#define pg_database_ownercheck(oid, role) object_ownercheck(DatabaseRelationId, oid, role)
+#define pg_proc_aclcheck(oid, role, mode) \
+	object_aclcheck(ProcedureRelationId, oid, role, mode)
+#define ExecCheckQueryPermissions(query) \
+	ExecCheckPermissions((query)->rtable, (query)->rteperminfos, true)
+#else
+#define ExecCheckQueryPermissions(query) ExecCheckRTPerms((query)->rtable, true)
+#endif
+
+#if PG_VERSION_NUM >= 180000
+#define ExecutorRunAll(query) ExecutorRun(query, ForwardScanDirection, 0)
+#else
+#define ExecutorRunAll(query) ExecutorRun(query, ForwardScanDirection, 0, true)
+#endif
+
+#endif

@@ -1,0 +1,29 @@
+/*
+ * guard.h
+ *	  Running users' code so that its errors and its rights stay its own.
+ */
+#ifndef DEAL_GUARD_H
+#define DEAL_GUARD_H
+
+#include "common/persona.h"
+
+typedef void (*GuardedFunction)(void *argument);
+
+/*
+ * Anything prepared for running users' code, such as a plan, holds for one
+ * epoch.  It lives in guard_memory, which is emptied when the epoch ends.
+ */
+extern uint64 guard_epoch;
+extern MemoryContext guard_memory;
+
+extern void guard_begin(int timeout_ms);
+extern void guard_end(void);
+extern void guard_abandon(void);
+
+extern ErrorData *guard_call(const Persona *persona, GuardedFunction function,
+							 void *argument);
+extern void guard_keep_effects(void);
+extern void guard_release(void);
+extern void guard_forbid(const char *function_name);
+
+#endif

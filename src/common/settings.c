@@ -1,0 +1,34 @@
+/*
+ * settings.c
+ *	  deal's configuration parameters.
+ */
+#include "postgres.h"
+
+#include <limits.h>
+
+#include "utils/guc.h"
+
+#include "common/settings.h"
+
+int deal_checkpoint_distance = 32 * 1024;
+int deal_rule_timeout = 10 * 1000;
+
+void
+settings_define(void)
+{
+	DefineCustomIntVariable(
+		"deal.checkpoint_distance",
+		"Sets how much input a detector reads between checkpoints of its windows.",
+		"After a crash the input since the last checkpoint is read again.",
+		&deal_checkpoint_distance, deal_checkpoint_distance, 1, MAX_KILOBYTES, PGC_SIGHUP,
+		GUC_UNIT_KB, NULL, NULL, NULL);
+
+	DefineCustomIntVariable(
+		"deal.rule_timeout",
+		"Sets how long one expression or lookup of a rule may hold up the detector.",
+		"Waiting for a lock does not count. Zero turns the limit off.",
+		&deal_rule_timeout, deal_rule_timeout, 0, INT_MAX, PGC_SIGHUP, GUC_UNIT_MS, NULL,
+		NULL, NULL);
+
+	MarkGUCPrefixReserved("deal");
+}

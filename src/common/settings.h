@@ -1,0 +1,13 @@
+/*
+ * settings.h
+ *	  deal's configuration parameters.
+ */
+#ifndef DEAL_SETTINGS_H
+#define DEAL_SETTINGS_H
+
+extern int deal_checkpoint_distance; /* kilobytes */
+extern int deal_rule_timeout;		 /* milliseconds */
+
+extern void settings_define(void);
+
+#endif

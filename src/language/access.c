@@ -1,0 +1,104 @@
+/*
+ * access.c
+ *	  Whether the current user may use what a rule names.
+ *
+ * Events reach a rule without passing through the executor, so its checks are
+ * made here: when the rule is compiled, and again in each transaction in which
+ * the rule runs code or publishes.
+ */
+#include "postgres.h"
+
+#include "catalog/namespace.h"
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "nodes/nodeFuncs.h"
+#include "utils/acl.h"
+#include "utils/builtins.h"
+#include "utils/lsyscache.h"
+#include "utils/rls.h"
+
+#include "common/compat.h"
+#include "language/access.h"
+#include "language/source.h"
+
+const EventTable *
+access_event_table(const RulePlan *plan, RangeVar *name, const Vocabulary *vocabulary)
+{
+	Oid relid = RangeVarGetRelid(name, AccessShareLock, true);
+
+	if (!OidIsValid(relid))
+		source_error(plan->text, name->location, ERRCODE_UNDEFINED_TABLE,
+					 errmsg("event table \"%s\" does not exist", name->relname),
+					 errhint("Create the table and call deal.create_event, or first "
+							 "define the rule that detects it."));
+
+	const EventTable *table = vocabulary->find_event_table(relid);
+
+	if (table == NULL)
+		source_error(plan->text, name->location, ERRCODE_WRONG_OBJECT_TYPE,
+					 errmsg("\"%s\" is not an event table", name->relname),
+					 errhint("Make it one with deal.create_event."));
+	return table;
+}
+
+/* The whole table is needed, because the audit log keeps whole rows. */
+void
+access_check_source(const RulePlan *plan, Oid relid, int location)
+{
+	bool is_missing = false;
+
+	if (pg_class_aclmask_ext(relid, GetUserId(), ACL_SELECT, ACLMASK_ANY, &is_missing) ==
+			0 &&
+		!is_missing)
+		source_error(plan->text, location, ERRCODE_INSUFFICIENT_PRIVILEGE,
+					 errmsg("permission denied for table %s", get_rel_name(relid)),
+					 errhint("A rule's owner needs SELECT on all of an event table."));
+	if (check_enable_rls(relid, InvalidOid, true) == RLS_ENABLED)
+		source_error(plan->text, location, ERRCODE_INSUFFICIENT_PRIVILEGE,
+					 errmsg("row security applies to the rule's owner on table %s",
+							get_rel_name(relid)),
+					 errhint("Let a role that may read every row own the rule."));
+}
+
+void
+access_check_action(const RulePlan *plan, const ActionType *action, int location)
+{
+	const char *marker_name = get_func_name(action->marker);
+
+	if (marker_name != NULL &&
+		pg_proc_aclcheck(action->marker, GetUserId(), ACL_EXECUTE) != ACLCHECK_OK)
+		source_error(plan->text, location, ERRCODE_INSUFFICIENT_PRIVILEGE,
+					 errmsg("permission denied for action %s", action->name),
+					 errhint("Its owner can GRANT EXECUTE ON FUNCTION %s.",
+							 quote_qualified_identifier(action->schema, marker_name)));
+}
+
+/* What was dropped since is let pass: the rule's own drop follows in the log. */
+void
+plan_check_access(const RulePlan *plan)
+{
+	ListCell *cell;
+
+	foreach_atom(atom, plan, plan->positives | plan->waiting)
+		access_check_source(plan, plan->atoms[atom].table->relid, -1);
+	foreach(cell, plan->steps)
+		access_check_action(plan, ((Step *) lfirst(cell))->action, -1);
+}
+
+static bool
+check_tables(Node *node, void *unused)
+{
+	if (node == NULL)
+		return false;
+	if (!IsA(node, Query))
+		return expression_tree_walker(node, check_tables, NULL);
+	(void) ExecCheckQueryPermissions((Query *) node);
+	return query_tree_walker((Query *) node, check_tables, NULL, 0);
+}
+
+/* The executor checks each time it runs a query; this tells the definer at once. */
+void
+plan_check_queries(const RulePlan *plan)
+{
+	(void) check_tables((Node *) plan->expressions, NULL);
+}

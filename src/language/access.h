@@ -1,0 +1,16 @@
+/*
+ * access.h
+ *	  Whether the current user may use what a rule names.
+ */
+#ifndef DEAL_ACCESS_H
+#define DEAL_ACCESS_H
+
+#include "language/plan.h"
+
+extern const EventTable *access_event_table(const RulePlan *plan, RangeVar *name,
+											const Vocabulary *vocabulary);
+extern void access_check_action(const RulePlan *plan, const ActionType *action,
+								int location);
+extern void access_check_source(const RulePlan *plan, Oid relid, int location);
+
+#endif

@@ -1,0 +1,169 @@
+/*
+ * aggregates.c
+ *	  Tying aggregate calls to the COLLECT atoms that they summarize.
+ */
+#include "postgres.h"
+
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "port/pg_bitutils.h"
+#include "rewrite/rewriteManip.h"
+
+#include "language/aggregates.h"
+#include "language/inputs.h"
+#include "language/scope.h"
+#include "language/source.h"
+
+typedef struct Extraction
+{
+	RulePlan *plan;
+	AtomSet forbidden; /* the labels that only an aggregate may use */
+} Extraction;
+
+static AtomSet
+collect_atoms(const RulePlan *plan)
+{
+	AtomSet atoms = 0;
+
+	for (int i = 0; i < plan->natoms; i++)
+		if (plan->atoms[i].kind == ATOM_COLLECT)
+			atoms |= ATOM_BIT(i);
+	return atoms;
+}
+
+static ColumnRef *
+counted_label(const RulePlan *plan, const FuncCall *call)
+{
+	if (strcmp(strVal(llast(call->funcname)), "count") != 0 || call->agg_distinct ||
+		list_length(call->args) != 1 || !IsA(linitial(call->args), ColumnRef))
+		return NULL;
+
+	ColumnRef *argument = linitial(call->args);
+
+	if (list_length(argument->fields) != 1 ||
+		scope_find_label(plan, strVal(linitial(argument->fields)), plan->natoms) < 0)
+		return NULL;
+	return argument;
+}
+
+static bool
+rewrite_counts(Node *node, RulePlan *plan)
+{
+	if (node == NULL || IsA(node, SelectStmt))
+		return false;
+	if (IsA(node, FuncCall))
+	{
+		ColumnRef *label = counted_label(plan, (FuncCall *) node);
+
+		if (label != NULL)
+			label->fields = lappend(label->fields, makeString("at"));
+	}
+	return raw_expression_tree_walker(node, rewrite_counts, plan);
+}
+
+/* Rewrites count(w) as count(w.at), which reads no other column of the row. */
+Node *
+aggregates_prepare(RulePlan *plan, Node *raw)
+{
+	(void) rewrite_counts(raw, plan);
+	return raw;
+}
+
+/* An aggregate that names no COLLECT, such as count(*), means the only one. */
+static int
+summarized_atom(const RulePlan *plan, const Aggref *call)
+{
+	AtomSet collects = collect_atoms(plan);
+	AtomSet named = plan_atoms_of(plan, call) & collects;
+	AtomSet candidates = named != 0 ? named : collects;
+
+	if (pg_popcount64(candidates) != 1)
+		source_error(plan->text, call->location, ERRCODE_GROUPING_ERROR,
+					 errmsg("an aggregate must summarize exactly one COLLECT"),
+					 errhint("Give it the label of a COLLECT, as in count(w) or "
+							 "avg(w.value)."));
+	if (checkExprHasSubLink((Node *) call))
+		source_error(plan->text, call->location, ERRCODE_FEATURE_NOT_SUPPORTED,
+					 errmsg("an aggregate cannot contain a subquery"),
+					 errhint("Make the subquery a lookup, and use its label."));
+	if (plan_atoms_of(plan, call->aggdirectargs) & collects)
+		source_error(plan->text, call->location, ERRCODE_GROUPING_ERROR,
+					 errmsg("the direct arguments of an aggregate cannot use a COLLECT"),
+					 errhint("Use its label in WITHIN GROUP."));
+	return pg_rightmost_one_pos64(candidates);
+}
+
+static int
+aggregate_number(RulePlan *plan, Aggref *call)
+{
+	int atom = summarized_atom(plan, call);
+	ListCell *cell;
+
+	foreach(cell, plan->aggregates)
+		if (equal(((Aggregate *) lfirst(cell))->call, call))
+			return foreach_current_index(cell);
+
+	if (list_length(plan->aggregates) >= MAX_ASSIGNMENTS)
+		source_error(plan->text, call->location, ERRCODE_PROGRAM_LIMIT_EXCEEDED,
+					 errmsg("there are more than %d aggregates", MAX_ASSIGNMENTS),
+					 errhint("Split the definition into several."));
+
+	Aggregate *aggregate = palloc(sizeof(Aggregate));
+
+	*aggregate = (Aggregate){atom, call};
+	plan->aggregates = lappend(plan->aggregates, aggregate);
+	return list_length(plan->aggregates) - 1;
+}
+
+/* Leaves subqueries alone: their aggregates are their own. */
+static Node *
+replace_aggregates(Node *node, RulePlan *plan)
+{
+	if (node == NULL)
+		return NULL;
+	if (IsA(node, GroupingFunc))
+		source_error(plan->text, exprLocation(node), ERRCODE_GROUPING_ERROR,
+					 errmsg("GROUPING is not allowed in a rule"),
+					 errhint("Use it in a lookup, label: (SELECT ...)."));
+	if (!IsA(node, Aggref))
+		return expression_tree_mutator(node, replace_aggregates, plan);
+
+	Aggref *call = (Aggref *) node;
+	Input input = {
+		.atom = AGGREGATES, .index = aggregate_number(plan, call), .type = call->aggtype};
+
+	return (Node *) input_param(plan, input, -1, call->aggcollid, call->location);
+}
+
+static bool
+refuse_bare_collect(Node *node, Extraction *extraction)
+{
+	const RulePlan *plan = extraction->plan;
+
+	if (node == NULL)
+		return false;
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, refuse_bare_collect, extraction, 0);
+	if (IsA(node, Param) && (plan_atoms_of(plan, node) & extraction->forbidden))
+		source_error(plan->text, exprLocation(node), ERRCODE_GROUPING_ERROR,
+					 errmsg("label \"%s\" stands for many events",
+							plan->atoms[plan_input(plan, (Param *) node)->atom].label),
+					 errhint("Use it inside an aggregate, in HAVING or in the output."));
+	return expression_tree_walker(node, refuse_bare_collect, extraction);
+}
+
+/*
+ * Moves an expression's aggregates into the plan, leaving inputs in their
+ * place.  Only in its own filter does a COLLECT's label stand for one event.
+ */
+Expr *
+aggregates_extract(RulePlan *plan, Node *expr, int own_atom)
+{
+	Extraction extraction = {plan, collect_atoms(plan)};
+
+	if (own_atom >= 0)
+		extraction.forbidden &= ~ATOM_BIT(own_atom);
+	expr = replace_aggregates(expr, plan);
+	(void) refuse_bare_collect(expr, &extraction);
+	return (Expr *) expr;
+}

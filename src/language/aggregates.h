@@ -1,0 +1,13 @@
+/*
+ * aggregates.h
+ *	  Tying aggregate calls to the COLLECT atoms that they summarize.
+ */
+#ifndef DEAL_AGGREGATES_H
+#define DEAL_AGGREGATES_H
+
+#include "language/plan.h"
+
+extern Node *aggregates_prepare(RulePlan *plan, Node *raw);
+extern Expr *aggregates_extract(RulePlan *plan, Node *expr, int own_atom);
+
+#endif

@@ -1,0 +1,16 @@
+/*
+ * inputs.h
+ *	  The values that atoms offer to expressions.
+ */
+#ifndef DEAL_INPUTS_H
+#define DEAL_INPUTS_H
+
+#include "language/plan.h"
+
+extern Param *input_param(RulePlan *plan, Input input, int32 typmod, Oid collation,
+						  int location);
+extern Node *input_column(RulePlan *plan, int atom, const char *name, int location);
+extern Node *input_whole_row(RulePlan *plan, int atom, int location);
+extern char *input_column_list(const Atom *atom);
+
+#endif

@@ -1,0 +1,211 @@
+/*
+ * plan.h
+ *	  A checked rule: all that can be worked out before any event arrives.
+ *
+ * A plan does not change once it is made.  Its expressions are analyzed trees
+ * in which every value that comes from an atom is a Param, numbered from 1 by
+ * its place in the plan's inputs.
+ */
+#ifndef DEAL_PLAN_H
+#define DEAL_PLAN_H
+
+#include "common/event_table.h"
+#include "language/syntax.h"
+
+/* The results of aggregates are bound as if by one more atom. */
+#define AGGREGATES MAX_ATOMS
+#define MAX_BINDINGS (MAX_ATOMS + 1)
+
+typedef uint64 AtomSet;
+
+#define ATOM_BIT(atom) (UINT64CONST(1) << (atom))
+
+/* Runs the statement for each atom of a plan that is in the set. */
+#define foreach_atom(i, plan, set) \
+	for (int i = 0; i < (plan)->natoms; i++) \
+		if ((set) &ATOM_BIT(i))
+
+/* The two ends of an event; also its first two values. */
+typedef enum Edge
+{
+	EDGE_AT,
+	EDGE_SINCE,
+} Edge;
+
+typedef struct Input
+{
+	int atom;
+	const char *column; /* of an event table; otherwise NULL, and: */
+	int index;			/* an Edge, a lookup's column or an aggregate */
+	Oid type;
+} Input;
+
+/* The outcomes of comparing two values. */
+#define ORDER_LESS 0x1
+#define ORDER_EQUAL 0x2
+#define ORDER_GREATER 0x4
+
+/* An input against a constant or another input, in their types' usual order. */
+typedef struct Comparison
+{
+	int orderings; /* those that satisfy it */
+	const Input *left;
+	const Input *right; /* or NULL, and: */
+	const Const *constant;
+	Oid collation;
+} Comparison;
+
+/* One of the parts that AND joins. */
+typedef struct Condition
+{
+	Expr *expr;
+	AtomSet atoms;
+	Comparison *comparison; /* if it is that simple */
+} Condition;
+
+/* One equality of a hash key. */
+typedef struct KeyPart
+{
+	const Condition *condition;
+	Expr *stored; /* over the stored event */
+	Expr *sought; /* over the atoms already bound */
+	Oid stored_hash;
+	Oid sought_hash;
+	Oid collation;
+} KeyPart;
+
+/* An edge of the sought event is at most, or at least, the anchor's plus offset. */
+typedef struct TimeBound
+{
+	Edge edge;
+	bool is_upper;
+	int anchor;
+	Edge anchor_edge;
+	Duration offset;
+} TimeBound;
+
+/* How to find an atom's events, given the atoms bound so far. */
+typedef struct Probe
+{
+	int atom;
+	List *key;		  /* of KeyPart */
+	List *bounds;	  /* of TimeBound */
+	List *conditions; /* including the key's */
+	AtomSet distinct; /* atoms whose own event does not count */
+} Probe;
+
+typedef struct Atom
+{
+	AtomKind kind;
+	const char *label; /* may be NULL for NOT */
+	int location;
+
+	const EventTable *table;
+	List *filter;	  /* Conditions on this atom alone */
+	List *window;	  /* TimeBounds, as written */
+	AtomSet excluded; /* the anchor of FROM */
+
+	/* ATOM_EVENT */
+	Duration longest; /* span of an event that can still match */
+	List *joins;	  /* the Probes that extend a new event to a match */
+
+	/* ATOM_NOT and ATOM_COLLECT */
+	Probe *probe;
+	const TimeBound *end; /* of the window */
+
+	/* ATOM_LOOKUP */
+	Query *lookup;
+} Atom;
+
+typedef struct Aggregate
+{
+	int atom;
+	Aggref *call;
+} Aggregate;
+
+typedef struct Output
+{
+	const char *name;
+	int location;
+	Expr *expr;
+} Output;
+
+typedef struct Parameter
+{
+	const char *name;
+	Oid type;
+	int32 typmod;
+} Parameter;
+
+typedef struct ActionType
+{
+	int32 id;
+	Oid marker; /* the function that stands for it in PostgreSQL's catalogs */
+	const char *schema;
+	const char *name;
+	List *parameters;
+	Duration expires; /* or UNBOUNDED */
+} ActionType;
+
+typedef struct Step
+{
+	const ActionType *action;
+	List *arguments; /* Outputs, in the order of the parameters */
+	Duration delay;
+} Step;
+
+typedef struct Detection
+{
+	RangeVar *name;
+	const EventTable *table; /* NULL until it has been created */
+	List *columns;			 /* of Output */
+	List *missing;			 /* those that the table lacks */
+} Detection;
+
+typedef struct RulePlan
+{
+	const char *text;
+	List *inputs;
+
+	Atom *atoms;
+	int natoms;
+	AtomSet positives;
+	AtomSet waiting; /* NOT and COLLECT */
+	Duration all_within;
+
+	List *where; /* Conditions left for a complete match */
+	List *aggregates;
+	List *having; /* of Condition */
+
+	Expr *once_key; /* a jsonb array, or NULL */
+	Duration cooldown;
+
+	Detection *detection; /* or NULL, and: */
+	List *steps;
+
+	List *expressions; /* all of them as written, for their dependencies */
+} RulePlan;
+
+/* How the planner finds what names stand for.  Both return NULL if nothing. */
+typedef struct Vocabulary
+{
+	const EventTable *(*find_event_table)(Oid relid);
+	const ActionType *(*find_action)(const RangeVar *name);
+} Vocabulary;
+
+extern RulePlan *plan_rule(const char *text, const Vocabulary *vocabulary);
+extern List *plan_parameters(const char *text);
+extern List *plan_sources(const RulePlan *plan);
+extern void plan_check_access(const RulePlan *plan);
+extern void plan_check_queries(const RulePlan *plan);
+
+static inline const Input *
+plan_input(const RulePlan *plan, const Param *param)
+{
+	return list_nth(plan->inputs, param->paramid - 1);
+}
+
+extern const Input *plan_bare_input(const RulePlan *plan, const Expr *expr);
+extern AtomSet plan_atoms_of(const RulePlan *plan, const void *expr);
+
+#endif

@@ -1,0 +1,326 @@
+/*
+ * temporal.c
+ *	  What a rule's windows imply about the times of its events.
+ *
+ * Every window is a few constraints of the form "edge u is at most d after edge
+ * v".  Closing those of the positive atoms by shortest paths gives the tightest
+ * such d for each pair of edges.  From that follow the time range of each
+ * probe, how long each event must be kept, and the refusal of rules that could
+ * never match or never forget.  Times are whole microseconds, so "before" is
+ * "at most -1 after".
+ */
+#include "postgres.h"
+
+#include "utils/lsyscache.h"
+
+#include "language/scope.h"
+#include "language/source.h"
+#include "language/temporal.h"
+
+/* A bound on the atom's event; `times_within` is the factor of WITHIN in it. */
+typedef struct WindowLimit
+{
+	Edge edge;
+	bool is_upper;
+	int anchor; /* 0 or 1, of those that the window names */
+	Edge anchor_edge;
+	Duration offset;
+	int times_within;
+} WindowLimit;
+
+/* Each window is a lower limit and an upper one. */
+static const WindowLimit window_limits[][2] = {
+	[WINDOW_AFTER] = {{EDGE_SINCE, false, 0, EDGE_AT, 1, 0},
+					  {EDGE_AT, true, 0, EDGE_AT, 0, 1}},
+	[WINDOW_BEFORE] = {{EDGE_SINCE, false, 0, EDGE_SINCE, 0, -1},
+					   {EDGE_AT, true, 0, EDGE_SINCE, -1, 0}},
+	[WINDOW_FROM] = {{EDGE_AT, false, 0, EDGE_AT, 0, 0},
+					 {EDGE_AT, true, 0, EDGE_AT, 0, 1}},
+	[WINDOW_UP_TO] = {{EDGE_AT, false, 0, EDGE_AT, 0, -1},
+					  {EDGE_AT, true, 0, EDGE_AT, 0, 0}},
+	[WINDOW_NEAR] = {{EDGE_AT, false, 0, EDGE_SINCE, 0, -1},
+					 {EDGE_SINCE, true, 0, EDGE_AT, 0, 1}},
+	[WINDOW_BETWEEN] = {{EDGE_SINCE, false, 0, EDGE_AT, 1, 0},
+						{EDGE_AT, true, 1, EDGE_SINCE, -1, 0}},
+};
+
+static bool
+is_point(const RulePlan *plan, int atom)
+{
+	return plan->atoms[atom].table->since_column == NULL;
+}
+
+static Edge
+distinct_edge(const RulePlan *plan, int atom, Edge edge)
+{
+	return is_point(plan, atom) ? EDGE_AT : edge;
+}
+
+static int
+edge_number(const RulePlan *plan, int atom, Edge edge)
+{
+	return 2 * atom + (int) distinct_edge(plan, atom, edge);
+}
+
+static Duration
+distance_add(Duration a, Duration b)
+{
+	return a == UNBOUNDED || b == UNBOUNDED ? UNBOUNDED : time_add(a, b);
+}
+
+static TimeBound *
+make_bound(TimeBound bound)
+{
+	return memcpy(palloc(sizeof(TimeBound)), &bound, sizeof(TimeBound));
+}
+
+static int
+find_anchor(const RulePlan *plan, int atom, const Label *label)
+{
+	int anchor = scope_find_label(plan, label->name, plan->natoms);
+
+	if (anchor < 0)
+		source_error(plan->text, label->location, ERRCODE_UNDEFINED_TABLE,
+					 errmsg("label \"%s\" is not defined", label->name),
+					 errhint("A window names the label of another atom."));
+	if (anchor == atom || plan->atoms[anchor].kind != ATOM_EVENT)
+		source_error(plan->text, label->location, ERRCODE_INVALID_COLUMN_REFERENCE,
+					 errmsg("a window cannot be measured from \"%s\"", label->name),
+					 errhint("Name another atom that stands for a single event."));
+	return anchor;
+}
+
+static void
+refuse_open_window(const RulePlan *plan, const Atom *atom, const WindowSyntax *window)
+{
+	source_error(plan->text, window->location, ERRCODE_INVALID_OBJECT_DEFINITION,
+				 atom->label != NULL
+					 ? errmsg("the window of \"%s\" has no time bound", atom->label)
+					 : errmsg("the window of NOT %s has no time bound",
+							  get_rel_name(atom->table->relid)),
+				 errhint("Add WITHIN and an interval."));
+}
+
+/* Translates an atom's window, once all atoms are known. */
+void
+temporal_add_window(RulePlan *plan, int index, const WindowSyntax *window)
+{
+	Atom *atom = &plan->atoms[index];
+
+	for (int i = 0; i < 2 && window->kind != WINDOW_NONE; i++)
+	{
+		const WindowLimit *limit = &window_limits[window->kind][i];
+		int anchor = find_anchor(plan, index, &window->anchors[limit->anchor]);
+		TimeBound bound = {distinct_edge(plan, index, limit->edge), limit->is_upper,
+						   anchor, distinct_edge(plan, anchor, limit->anchor_edge),
+						   limit->offset};
+
+		if (window->kind == WINDOW_FROM)
+			atom->excluded = ATOM_BIT(anchor);
+		if (limit->times_within != 0 && window->within == UNBOUNDED)
+		{
+			if (atom->kind != ATOM_EVENT)
+				refuse_open_window(plan, atom, window);
+			continue;
+		}
+		if (limit->times_within != 0)
+			bound.offset = limit->times_within * window->within;
+		atom->window = lappend(atom->window, make_bound(bound));
+	}
+	if (plan->waiting & ATOM_BIT(index))
+		atom->end = llast(atom->window);
+}
+
+static void
+constrain(Distances *distances, int later, int earlier, Duration most)
+{
+	distances->most[later][earlier] = Min(distances->most[later][earlier], most);
+}
+
+static void
+constrain_atom(const RulePlan *plan, Distances *distances, int atom, Duration span)
+{
+	int at = edge_number(plan, atom, EDGE_AT);
+	int since = edge_number(plan, atom, EDGE_SINCE);
+	ListCell *cell;
+
+	constrain(distances, since, at, 0);
+	constrain(distances, at, since, span);
+	foreach_atom(other, plan, plan->positives)
+		constrain(distances, at, edge_number(plan, other, EDGE_SINCE), plan->all_within);
+
+	foreach(cell, plan->atoms[atom].window)
+	{
+		const TimeBound *bound = lfirst(cell);
+		int own = edge_number(plan, atom, bound->edge);
+		int anchor = edge_number(plan, bound->anchor, bound->anchor_edge);
+
+		if (bound->is_upper)
+			constrain(distances, own, anchor, bound->offset);
+		else
+			constrain(distances, anchor, own, -bound->offset);
+	}
+}
+
+/* Without spans, events may last any time. */
+static Distances *
+close_constraints(const RulePlan *plan, const Duration *spans)
+{
+	Distances *distances = palloc(sizeof(Distances));
+	int nedges = 2 * plan->natoms;
+
+	for (int u = 0; u < nedges; u++)
+		for (int v = 0; v < nedges; v++)
+			distances->most[u][v] = u == v ? 0 : UNBOUNDED;
+	foreach_atom(atom, plan, plan->positives)
+		constrain_atom(plan, distances, atom, spans != NULL ? spans[atom] : UNBOUNDED);
+
+	for (int via = 0; via < nedges; via++)
+		for (int u = 0; u < nedges; u++)
+			for (int v = 0; v < nedges; v++)
+				constrain(distances, u, v,
+						  distance_add(distances->most[u][via], distances->most[via][v]));
+	return distances;
+}
+
+static Duration
+distance(const RulePlan *plan, const Distances *distances, int later, Edge later_edge,
+		 int earlier, Edge earlier_edge)
+{
+	return distances->most[edge_number(plan, later, later_edge)]
+						  [edge_number(plan, earlier, earlier_edge)];
+}
+
+static void
+refuse_unbounded(const RulePlan *plan)
+{
+	Duration instants[MAX_ATOMS] = {0};
+	Distances *distances = close_constraints(plan, instants);
+
+	foreach_atom(i, plan, plan->positives) foreach_atom(
+		j, plan,
+		plan->positives &
+			(ATOM_BIT(i) -
+			 1)) if (distance(plan, distances, i, EDGE_AT, j, EDGE_AT) == UNBOUNDED ||
+					 distance(plan, distances, j, EDGE_AT, i, EDGE_AT) == UNBOUNDED)
+		source_error(plan->text, plan->atoms[i].location,
+					 ERRCODE_INVALID_OBJECT_DEFINITION,
+					 errmsg("the time between \"%s\" and \"%s\" has no bound",
+							plan->atoms[j].label, plan->atoms[i].label),
+					 errdetail("Their events would have to be kept forever."),
+					 errhint("Give a window with WITHIN, or add ALL WITHIN."));
+	pfree(distances);
+}
+
+/* Refuses what cannot match or cannot forget; returns the distances that hold. */
+Distances *
+temporal_check(RulePlan *plan)
+{
+	Distances *distances = close_constraints(plan, NULL);
+
+	foreach_atom(atom, plan, plan->positives)
+	{
+		if (distance(plan, distances, atom, EDGE_AT, atom, EDGE_AT) < 0 &&
+			plan->atoms[atom].window != NIL)
+			source_error(plan->text, plan->atoms[atom].location,
+						 ERRCODE_INVALID_OBJECT_DEFINITION,
+						 errmsg("no time satisfies the windows of \"%s\"",
+								plan->atoms[atom].label),
+						 errhint("Check the order of the atoms, and that the intervals "
+								 "leave room for it."));
+		plan->atoms[atom].longest =
+			distance(plan, distances, atom, EDGE_AT, atom, EDGE_SINCE);
+	}
+	refuse_unbounded(plan);
+	return distances;
+}
+
+static List *
+add_bounds(List *bounds, const RulePlan *plan, const Distances *distances, int atom,
+		   Edge edge, int anchor, Edge anchor_edge)
+{
+	Duration after = distance(plan, distances, atom, edge, anchor, anchor_edge);
+	Duration before = distance(plan, distances, anchor, anchor_edge, atom, edge);
+
+	if (edge != distinct_edge(plan, atom, edge) ||
+		anchor_edge != distinct_edge(plan, anchor, anchor_edge))
+		return bounds;
+	if (after != UNBOUNDED)
+		bounds = lappend(bounds,
+						 make_bound((TimeBound){edge, true, anchor, anchor_edge, after}));
+	if (before != UNBOUNDED)
+		bounds = lappend(
+			bounds, make_bound((TimeBound){edge, false, anchor, anchor_edge, -before}));
+	return bounds;
+}
+
+/* All that the positive atoms bound so far say about the time of another. */
+List *
+temporal_bounds(const RulePlan *plan, const Distances *distances, int atom, AtomSet bound)
+{
+	List *bounds = NIL;
+
+	foreach_atom(anchor, plan, bound) for (Edge edge = EDGE_AT; edge <= EDGE_SINCE;
+										   edge++) for (Edge anchor_edge = EDGE_AT;
+														anchor_edge <= EDGE_SINCE;
+														anchor_edge++) bounds =
+		add_bounds(bounds, plan, distances, atom, edge, anchor, anchor_edge);
+	return bounds;
+}
+
+/* The most by which a match, stretched to its windows' ends, outlasts an edge. */
+static Duration
+match_end_after(const RulePlan *plan, const Distances *distances, int atom, Edge edge)
+{
+	Duration most = 0;
+
+	foreach_atom(i, plan, plan->positives) most =
+		Max(most, distance(plan, distances, i, EDGE_AT, atom, edge));
+	foreach_atom(i, plan, plan->waiting)
+	{
+		const TimeBound *end = plan->atoms[i].end;
+		Duration to_anchor =
+			distance(plan, distances, end->anchor, end->anchor_edge, atom, edge);
+
+		most = Max(most, distance_add(to_anchor, end->offset));
+	}
+	return most;
+}
+
+/* A positive event is kept for as long as a partner may still come. */
+static Duration
+positive_keep(const RulePlan *plan, const Distances *distances, int atom)
+{
+	Duration most = 0;
+
+	foreach_atom(other, plan, plan->positives) most =
+		Max(most, distance(plan, distances, other, EDGE_AT, atom, EDGE_AT));
+	return most;
+}
+
+/* `spans` gives the longest event of each atom's source. */
+void
+temporal_timing(const RulePlan *plan, const Duration *spans, Timing *timing)
+{
+	Distances *distances = close_constraints(plan, spans);
+
+	memset(timing, 0, sizeof(Timing));
+	foreach_atom(atom, plan, plan->positives)
+	{
+		timing->keep[atom] = positive_keep(plan, distances, atom);
+		timing->wait = Max(timing->wait, match_end_after(plan, distances, atom, EDGE_AT));
+		timing->span =
+			Max(timing->span, match_end_after(plan, distances, atom, EDGE_SINCE));
+	}
+	foreach_atom(atom, plan, plan->waiting)
+	{
+		const TimeBound *start = linitial(plan->atoms[atom].window);
+
+		timing->keep[atom] = distance_add(
+			match_end_after(plan, distances, start->anchor, start->anchor_edge),
+			-start->offset);
+		if (plan->atoms[atom].end->edge == EDGE_SINCE)
+			timing->overhang[atom] = spans[atom];
+	}
+	pfree(distances);
+}

@@ -1,0 +1,33 @@
+/*
+ * temporal.h
+ *	  What a rule's windows imply about the times of its events.
+ */
+#ifndef DEAL_TEMPORAL_H
+#define DEAL_TEMPORAL_H
+
+#include "language/plan.h"
+
+/* most[u][v] is the most by which edge u can lie after edge v. */
+typedef struct Distances
+{
+	Duration most[2 * MAX_ATOMS][2 * MAX_ATOMS];
+} Distances;
+
+/* What depends on how long the events of the rule's sources can last. */
+typedef struct Timing
+{
+	/* Until its sources are complete to this long after it, an event may matter. */
+	Duration keep[MAX_ATOMS];
+	/* How long after its window's end an event of a NOT or COLLECT may end. */
+	Duration overhang[MAX_ATOMS];
+	Duration wait; /* from a match's first event to its conclusion */
+	Duration span; /* of a match */
+} Timing;
+
+extern void temporal_add_window(RulePlan *plan, int atom, const WindowSyntax *window);
+extern Distances *temporal_check(RulePlan *plan);
+extern List *temporal_bounds(const RulePlan *plan, const Distances *distances, int atom,
+							 AtomSet bound);
+extern void temporal_timing(const RulePlan *plan, const Duration *spans, Timing *timing);
+
+#endif
