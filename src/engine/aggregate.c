@@ -1,0 +1,239 @@
+/*
+ * aggregate.c
+ *	  The aggregates of one COLLECT.
+ *
+ * Everyday ones over a plain column are folds.  All others, with DISTINCT, ORDER
+ * BY, FILTER or whatever else SQL allows, go to a real Agg node that reads the
+ * collected events from a tuplestore.  It is started once in an epoch and
+ * rescanned for each match; it reads no table, so it holds no resources between.
+ */
+#include "postgres.h"
+
+#include "executor/executor.h"
+#include "miscadmin.h"
+#include "nodes/makefuncs.h"
+#include "nodes/nodeFuncs.h"
+#include "optimizer/optimizer.h"
+#include "parser/parse_relation.h"
+#include "tcop/tcopprot.h"
+#include "utils/guc.h"
+#include "utils/tuplestore.h"
+
+#include "engine/fold.h"
+#include "engine/rule.h"
+
+typedef struct Fold
+{
+	FoldFunction function;
+	int slot;
+	int result;
+} Fold;
+
+struct Aggregator
+{
+	Rule *rule;
+	int atom;
+	int nfolds;
+	Fold *folds;
+
+	/* the other aggregates */
+	List *targets; /* TargetEntries, over Vars in place of the atom's Params */
+	List *results; /* where each one's value goes */
+	List *columns; /* the Param that each Var stands for */
+	Entries collected;
+
+	/* their executor */
+	uint64 epoch;
+	bool may_write;
+	TupleTableSlot *row;
+	Tuplestorestate *rows;
+	PlanState *node;
+};
+
+static bool
+add_fold(Aggregator *aggregator, const Aggref *call, int result)
+{
+	Fold fold = {fold_for(call->aggfnoid), EDGE_AT, result};
+
+	if (fold.function == NULL || call->aggdistinct != NIL || call->aggorder != NIL ||
+		call->aggfilter != NULL)
+		return false;
+	if (!call->aggstar)
+	{
+		const Input *input = plan_bare_input(
+			aggregator->rule->plan, linitial_node(TargetEntry, call->args)->expr);
+
+		if (input == NULL || input->atom != aggregator->atom)
+			return false;
+		fold.slot = rule_operand(aggregator->rule, input).slot;
+	}
+	aggregator->folds[aggregator->nfolds++] = fold;
+	return true;
+}
+
+static Node *
+params_to_vars(Node *node, Aggregator *aggregator)
+{
+	if (node == NULL)
+		return NULL;
+	if (!IsA(node, Param) ||
+		plan_input(aggregator->rule->plan, (Param *) node)->atom != aggregator->atom)
+		return expression_tree_mutator(node, params_to_vars, aggregator);
+
+	Param *param = (Param *) node;
+	int index = 0;
+
+	aggregator->columns = list_append_unique(aggregator->columns, param);
+	while (!equal(list_nth(aggregator->columns, index), param))
+		index++;
+	return (Node *) makeVar(1, (AttrNumber) (index + 1), param->paramtype,
+							param->paramtypmod, param->paramcollid, 0);
+}
+
+static void
+add_target(Aggregator *aggregator, Aggref *call, int result)
+{
+	Expr *expr = (Expr *) params_to_vars((Node *) call, aggregator);
+	AttrNumber number = (AttrNumber) (list_length(aggregator->targets) + 1);
+
+	aggregator->targets =
+		lappend(aggregator->targets, makeTargetEntry(expr, number, NULL, false));
+	aggregator->results = lappend_int(aggregator->results, result);
+}
+
+Aggregator *
+aggregator_create(Rule *rule, int atom)
+{
+	Aggregator *aggregator = palloc0(sizeof(Aggregator));
+	ListCell *cell;
+
+	aggregator->rule = rule;
+	aggregator->atom = atom;
+	aggregator->folds = palloc(list_length(rule->plan->aggregates) * sizeof(Fold));
+	foreach(cell, rule->plan->aggregates)
+	{
+		const Aggregate *aggregate = lfirst(cell);
+		int result = foreach_current_index(cell);
+
+		if (aggregate->atom == atom && !add_fold(aggregator, aggregate->call, result))
+			add_target(aggregator, aggregate->call, result);
+	}
+	return aggregator;
+}
+
+/* The events are in memory already, so their copy may be too. */
+static QueryEnvironment *
+create_relation(Aggregator *aggregator, const char *name)
+{
+	EphemeralNamedRelation relation = palloc0(sizeof(EphemeralNamedRelationData));
+	QueryEnvironment *environment = create_queryEnv();
+
+	aggregator->row = MakeSingleTupleTableSlot(ExecTypeFromExprList(aggregator->columns),
+											   &TTSOpsVirtual);
+	aggregator->rows = tuplestore_begin_heap(false, false, MAX_KILOBYTES);
+
+	relation->md.name = pstrdup(name);
+	relation->md.tupdesc = aggregator->row->tts_tupleDescriptor;
+	relation->md.enrtype = ENR_NAMED_TUPLESTORE;
+	relation->reldata = aggregator->rows;
+	register_ENR(environment, relation);
+	return environment;
+}
+
+static void
+start_executor(Aggregator *aggregator)
+{
+	MemoryContext previous = MemoryContextSwitchTo(guard_memory);
+	ParseState *pstate = make_parsestate(NULL);
+	RangeVar *name = makeRangeVar(NULL, "collected", -1);
+	RangeTblRef *reference = makeNode(RangeTblRef);
+	Query *query = makeNode(Query);
+	EState *state = CreateExecutorState();
+
+	pstate->p_queryEnv = create_relation(aggregator, name->relname);
+	reference->rtindex = addRangeTableEntryForENR(pstate, name, true)->p_rtindex;
+	query->commandType = CMD_SELECT;
+	query->hasAggs = true;
+	query->rtable = pstate->p_rtable;
+	query->jointree = makeFromExpr(list_make1(reference), NULL);
+	query->targetList = copyObject(aggregator->targets);
+	aggregator->may_write = contain_volatile_functions((Node *) query);
+
+	PlannedStmt *statement = pg_plan_query(query, NULL, 0, NULL);
+
+	state->es_plannedstmt = statement;
+	state->es_queryEnv = pstate->p_queryEnv;
+	state->es_param_list_info = aggregator->rule->parameters;
+	MemoryContextSwitchTo(state->es_query_cxt);
+	aggregator->node = ExecInitNode(statement->planTree, state, 0);
+	aggregator->epoch = guard_epoch;
+	MemoryContextSwitchTo(previous);
+}
+
+static void
+add_row(Aggregator *aggregator, const Event *event)
+{
+	TupleTableSlot *row = aggregator->row;
+	ListCell *cell;
+
+	ExecClearTuple(row);
+	foreach(cell, aggregator->columns)
+	{
+		int slot = aggregator->rule->operands[lfirst_node(Param, cell)->paramid - 1].slot;
+
+		row->tts_values[foreach_current_index(cell)] = event->values[slot];
+		row->tts_isnull[foreach_current_index(cell)] = event_nulls(event)[slot];
+	}
+	tuplestore_puttupleslot(aggregator->rows, ExecStoreVirtualTuple(row));
+}
+
+static void
+run_executor(void *argument)
+{
+	Aggregator *aggregator = argument;
+
+	if (aggregator->epoch != guard_epoch)
+		start_executor(aggregator);
+	if (aggregator->may_write)
+		guard_keep_effects();
+
+	MemoryContext previous = MemoryContextSwitchTo(aggregator->node->state->es_query_cxt);
+
+	for (const Entry *entry = aggregator->collected.first;
+		 entry < aggregator->collected.end; entry++)
+		add_row(aggregator, entry->event);
+
+	TupleTableSlot *values = ExecProcNode(aggregator->node);
+
+	slot_getallattrs(values);
+	MemoryContextSwitchTo(previous);
+	for (int i = 0; i < list_length(aggregator->results); i++)
+		event_set(aggregator->rule->bound[AGGREGATES],
+				  list_nth_int(aggregator->results, i), values->tts_values[i],
+				  values->tts_isnull[i], TupleDescAttr(values->tts_tupleDescriptor, i));
+
+	/* Rescanning now also ends the sorts, which may hold temporary files. */
+	MemoryContextSwitchTo(aggregator->node->state->es_query_cxt);
+	tuplestore_clear(aggregator->rows);
+	ExecReScan(aggregator->node);
+	MemoryContextSwitchTo(previous);
+}
+
+/* Binds the results, made in the current context.  Returns false on an error. */
+bool
+aggregator_run(Aggregator *aggregator, Entries collected)
+{
+	Rule *rule = aggregator->rule;
+	Event *results = rule->bound[AGGREGATES];
+
+	for (int i = 0; i < aggregator->nfolds; i++)
+	{
+		const Fold *fold = &aggregator->folds[i];
+
+		event_nulls(results)[fold->result] =
+			!fold->function(collected, fold->slot, &results->values[fold->result]);
+	}
+	aggregator->collected = collected;
+	return aggregator->targets == NIL ||
+		   rule_run(rule, run_executor, aggregator, rule->plan->positives);
+}

@@ -1,0 +1,16 @@
+/*
+ * aggregate.h
+ *	  The aggregates of one COLLECT.
+ */
+#ifndef DEAL_AGGREGATE_H
+#define DEAL_AGGREGATE_H
+
+#include "engine/formula.h"
+#include "engine/store.h"
+
+typedef struct Aggregator Aggregator;
+
+extern Aggregator *aggregator_create(Rule *rule, int atom);
+extern bool aggregator_run(Aggregator *aggregator, Entries collected);
+
+#endif

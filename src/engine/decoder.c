@@ -1,0 +1,181 @@
+/*
+ * decoder.c
+ *	  Reading the columns that rules use out of rows of one layout.
+ *
+ * Columns are matched by name, since partitions and older rows place them
+ * differently.  One that a row lacks is NULL.
+ */
+#include "postgres.h"
+
+#include "utils/lsyscache.h"
+#include "utils/memutils.h"
+
+#include "common/guard.h"
+#include "engine/decoder.h"
+
+static void
+add_conversion(Decoder *decoder, int slot, Oid stored_type, Oid type)
+{
+	Conversion *conversion = palloc(sizeof(Conversion));
+
+	*conversion = (Conversion){.slot = slot, .stored_type = stored_type, .type = type};
+	get_typlenbyval(type, &conversion->length, &conversion->by_value);
+	decoder->conversions = lappend(decoder->conversions, conversion);
+	if (decoder->converted == NULL)
+		decoder->converted = AllocSetContextCreate(
+			CurrentMemoryContext, "deal converted values", ALLOCSET_SMALL_SIZES);
+}
+
+/* Returns the slot that a column is read into: the given one, if it had none. */
+static int
+assign_slot(Decoder *decoder, int index, int slot)
+{
+	if (decoder->slots[index] < 0)
+		decoder->slots[index] = slot;
+	decoder->ncolumns = Max(decoder->ncolumns, index + 1);
+	return decoder->slots[index];
+}
+
+static void
+assign_column(Decoder *decoder, const UsedColumn *used, int slot)
+{
+	int index = layout_find(decoder->layout, used->name);
+
+	if (index < 0 || assign_slot(decoder, index, slot) != slot)
+		return;
+
+	const LayoutColumn *stored = &decoder->layout->columns[index];
+
+	if (stored->type != used->type && stored->type != getBaseType(used->type))
+		add_conversion(decoder, slot, stored->type, used->type);
+	else if (!stored->by_value)
+		decoder->pointer_slots[decoder->npointers++] = slot;
+}
+
+static void
+release_copy(Decoder *decoder)
+{
+	if (decoder->copy != NULL)
+		event_release(decoder->copy);
+	decoder->copy = NULL;
+}
+
+/* To be called again whenever the list of UsedColumns changes. */
+void
+decoder_prepare(Decoder *decoder, const List *columns)
+{
+	const Layout *layout = decoder->layout;
+	ListCell *cell;
+
+	if (decoder->event == NULL)
+	{
+		decoder->slots = palloc(layout->ncolumns * sizeof(int));
+		decoder->pointer_slots = palloc(layout->ncolumns * sizeof(int));
+	}
+	else
+		pfree(decoder->event);
+	decoder->event = event_create(FIRST_COLUMN_SLOT + list_length(columns));
+	decoder->event->origin = decoder;
+	event_nulls(decoder->event)[EDGE_AT] = event_nulls(decoder->event)[EDGE_SINCE] =
+		false;
+
+	list_free_deep(decoder->conversions);
+	decoder->conversions = NIL;
+	decoder->ncolumns = decoder->npointers = 0;
+	memset(decoder->slots, -1, layout->ncolumns * sizeof(int));
+	foreach(cell, columns)
+		if (((UsedColumn *) lfirst(cell))->is_wanted)
+			assign_column(decoder, lfirst(cell),
+						  FIRST_COLUMN_SLOT + foreach_current_index(cell));
+	decoder->at_slot = assign_slot(decoder, layout->time_column, EDGE_AT);
+	decoder->since_slot = assign_slot(decoder, layout->since_column, EDGE_SINCE);
+}
+
+/* The event is valid for as long as the row, and until the next call. */
+Event *
+decoder_read(Decoder *decoder, const Row *row)
+{
+	const Layout *layout = decoder->layout;
+	Event *event = decoder->event;
+	Datum *values = event->values;
+	bool *nulls = event_nulls(event);
+	uintptr_t offset = 0;
+
+	release_copy(decoder);
+	decoder->row = *row;
+	for (int i = 0; i < decoder->ncolumns; i++)
+	{
+		int slot = decoder->slots[i];
+		Datum value = 0;
+		bool is_present = row_next_value(layout, row, i, &offset, &value);
+
+		if (slot < 0)
+			continue;
+		values[slot] = value;
+		nulls[slot] = !is_present || is_nan(value, layout->columns[i].type);
+	}
+
+	TimestampTz at = layout_time(layout, layout->time_column, values[decoder->at_slot]);
+	TimestampTz since =
+		layout_time(layout, layout->since_column, values[decoder->since_slot]);
+
+	values[EDGE_AT] = Int64GetDatum(at);
+	values[EDGE_SINCE] = Int64GetDatum(since);
+	return event;
+}
+
+typedef struct Converting
+{
+	const Conversion *conversion;
+	Datum *value;
+} Converting;
+
+static void
+convert_value(void *argument)
+{
+	Converting *converting = argument;
+	Oid output;
+	Oid input;
+	Oid input_parameter;
+	bool is_varlena;
+
+	getTypeOutputInfo(converting->conversion->stored_type, &output, &is_varlena);
+	getTypeInputInfo(converting->conversion->type, &input, &input_parameter);
+	*converting->value = OidInputFunctionCall(
+		input, OidOutputFunctionCall(output, *converting->value), input_parameter, -1);
+}
+
+/*
+ * Completes the current event.  Input functions check domains, which is users'
+ * code.  A value that cannot be read becomes NULL, and the error is returned.
+ */
+ErrorData *
+decoder_convert(Decoder *decoder, const Persona *persona)
+{
+	Event *event = decoder->event;
+	ErrorData *failure = NULL;
+	ListCell *cell;
+
+	MemoryContextReset(decoder->converted);
+
+	MemoryContext previous = MemoryContextSwitchTo(decoder->converted);
+
+	foreach(cell, decoder->conversions)
+	{
+		const Conversion *conversion = lfirst(cell);
+		Converting converting = {conversion, &event->values[conversion->slot]};
+
+		if (event_nulls(event)[conversion->slot])
+			continue;
+
+		ErrorData *error = guard_call(persona, convert_value, &converting);
+
+		if (error != NULL)
+		{
+			event_nulls(event)[conversion->slot] = true;
+			failure = error;
+		}
+	}
+	MemoryContextSwitchTo(previous);
+	return failure;
+}

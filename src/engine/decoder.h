@@ -1,0 +1,58 @@
+/*
+ * decoder.h
+ *	  Reading the columns that rules use out of rows of one layout.
+ */
+#ifndef DEAL_DECODER_H
+#define DEAL_DECODER_H
+
+#include "common/persona.h"
+#include "engine/event.h"
+
+/* A column that rules use.  Its place in its stream's list gives its slot. */
+typedef struct UsedColumn
+{
+	const char *name;
+	Oid type;
+	bool is_wanted; /* by a rule that is attached now */
+} UsedColumn;
+
+#define FIRST_COLUMN_SLOT (EDGE_SINCE + 1)
+
+/* A column that is stored as text, or as the type that it had earlier. */
+typedef struct Conversion
+{
+	int slot;
+	Oid stored_type;
+	Oid type;
+	int16 length;
+	bool by_value;
+} Conversion;
+
+typedef struct Decoder
+{
+	const Layout *layout;
+	struct Stream *stream;
+	bool is_for_derived;
+	MemoryContext event_memory;
+
+	/* how to read a row */
+	int ncolumns;
+	int *slots; /* for each of those columns, or -1 */
+	int at_slot;
+	int since_slot;
+	int npointers;
+	int *pointer_slots; /* whose values point into the row */
+	List *conversions;
+	MemoryContext converted;
+
+	/* the current row */
+	Row row;
+	Event *event;
+	Event *copy; /* if someone has retained it */
+} Decoder;
+
+extern void decoder_prepare(Decoder *decoder, const List *columns);
+extern Event *decoder_read(Decoder *decoder, const Row *row);
+extern ErrorData *decoder_convert(Decoder *decoder, const Persona *persona);
+
+#endif

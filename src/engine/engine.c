@@ -1,0 +1,356 @@
+/*
+ * engine.c
+ *	  The clock, timers, and the way of a row through the engine.
+ *
+ * Derived events are fed back straight after the row or the timer that caused
+ * them, never in the middle of it, so no store changes while it is searched.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "utils/memutils.h"
+
+#include "engine/rule.h"
+
+typedef struct DerivedRow
+{
+	Decoder *decoder;
+	BatchItem row;
+} DerivedRow;
+
+/* A pairing heap yields its greatest node. */
+static int
+compare_timers(const pairingheap_node *left, const pairingheap_node *right, void *unused)
+{
+	const Rule *a = pairingheap_const_container(Rule, timer, left);
+	const Rule *b = pairingheap_const_container(Rule, timer, right);
+
+	if (a->wake != b->wake)
+		return a->wake < b->wake ? 1 : -1;
+	if (a->rank != b->rank)
+		return a->rank < b->rank ? 1 : -1;
+	return a->id < b->id ? 1 : -1;
+}
+
+#define child_context(name) \
+	AllocSetContextCreate(CurrentMemoryContext, name, ALLOCSET_DEFAULT_SIZES)
+
+/* The engine lives in the current memory context, and starts on the wall clock. */
+Engine *
+engine_create(Sink *sink)
+{
+	HASHCTL streams = {.keysize = sizeof(int32),
+					   .entrysize = sizeof(Stream),
+					   .hcxt = CurrentMemoryContext};
+	Engine *engine = palloc(sizeof(Engine));
+
+	*engine = (Engine){
+		.sink = sink,
+		.clock = {.now = DT_NOBEGIN, .closed = DT_NOBEGIN},
+		.streams = hash_create("deal streams", 16, &streams,
+							   HASH_ELEM | HASH_BLOBS | HASH_CONTEXT),
+		.timers.ph_compare = compare_timers,
+		.next_wake = DT_NOEND,
+		.next_history_id = PG_INT64_MIN,
+		.memory = CurrentMemoryContext,
+	};
+	engine->event_memory = child_context("deal events");
+	engine->derived_memory = child_context("deal derived rows");
+	engine->match_memory = child_context("deal match");
+	engine->brief_memory = child_context("deal test");
+	dlist_init(&engine->rules);
+	return engine;
+}
+
+/* Returns whether rules already listen to the table. */
+bool
+engine_set_table(Engine *engine, int32 event_id, Duration lateness, Duration max_age,
+				 bool is_empty)
+{
+	Stream *stream = stream_get(engine, event_id);
+
+	stream->own_lateness = lateness;
+	stream->max_age = max_age;
+	stream->has_history = !is_empty;
+	engine->is_stale = true;
+	return stream->subscribers != NIL;
+}
+
+/* False only if the table is known to have had no rows so far. */
+bool
+engine_has_history(Engine *engine, int32 event_id)
+{
+	return stream_get(engine, event_id)->has_history;
+}
+
+static bool
+decoder_fits(const Decoder *decoder, const char *layout, int size, bool is_for_derived)
+{
+	return decoder->is_for_derived == is_for_derived &&
+		   layout_equals(decoder->layout, layout, size);
+}
+
+/*
+ * Finds the decoder for a stored layout.  Derived rows have their own, since
+ * they are read while the row that caused them is still in use.
+ */
+Decoder *
+engine_decoder(Engine *engine, const char *layout, int size, bool is_for_derived)
+{
+	Stream *stream = stream_get(engine, layout_event_id(layout));
+	ListCell *cell;
+
+	foreach(cell, stream->decoders)
+		if (decoder_fits(lfirst(cell), layout, size, is_for_derived))
+			return lfirst(cell);
+
+	MemoryContext previous = MemoryContextSwitchTo(engine->memory);
+	Decoder *decoder = palloc(sizeof(Decoder));
+
+	*decoder = (Decoder){.layout = layout_parse(layout, size),
+						 .stream = stream,
+						 .is_for_derived = is_for_derived,
+						 .event_memory = engine->event_memory};
+	decoder_prepare(decoder, stream->columns);
+	stream->decoders = lappend(stream->decoders, decoder);
+	MemoryContextSwitchTo(previous);
+	return decoder;
+}
+
+/* Decodes a row without acting on it. */
+Event *
+engine_read(Engine *engine, Decoder *decoder, const Row *row)
+{
+	engine_refresh(engine);
+
+	Event *event = decoder_read(decoder, row);
+
+	if (unlikely(decoder->conversions != NIL))
+	{
+		const ErrorData *error = decoder_convert(decoder, decoder->stream->owner);
+
+		if (error != NULL && !engine->is_muted)
+			engine->sink->unreadable(engine->sink, decoder->stream->id, error);
+	}
+	event->delay = 0;
+	return event;
+}
+
+/* Puts a rule's timer where its first waiting match needs it. */
+void
+engine_schedule(Engine *engine, Rule *rule)
+{
+	const Waiting *first = agenda_first(&rule->agenda);
+
+	if (rule->is_scheduled)
+		pairingheap_remove(&engine->timers, &rule->timer);
+	rule->is_scheduled = first != NULL;
+	if (first != NULL)
+	{
+		rule->wake = rule_wake_time(rule, first->due);
+		pairingheap_add(&engine->timers, &rule->timer);
+	}
+	engine->next_wake =
+		pairingheap_is_empty(&engine->timers)
+			? DT_NOEND
+			: pairingheap_container(Rule, timer, engine->timers.ph_root)->wake;
+}
+
+static bool
+is_behind(const Engine *engine, const Stream *stream, TimestampTz at)
+{
+	return time_add(at, stream->lateness) < engine->clock.now;
+}
+
+/* Queues a row that a rule has derived. */
+void
+engine_derive(Engine *engine, Decoder *decoder, const Row *row)
+{
+	decoder->stream->has_history = true;
+	if (decoder->stream->subscribers == NIL)
+		return;
+
+	MemoryContext previous = MemoryContextSwitchTo(engine->derived_memory);
+	DerivedRow *derived =
+		palloc(offsetof(DerivedRow, row) + row_item_size(decoder->layout, row));
+
+	derived->decoder = decoder;
+	row_store(&derived->row, decoder->layout, row);
+	engine->derived = lappend(engine->derived, derived);
+	MemoryContextSwitchTo(previous);
+}
+
+static void
+feed_back(Engine *engine, const DerivedRow *derived)
+{
+	Stream *stream = derived->decoder->stream;
+	Row row = item_row(&derived->row);
+	Event *event = engine_read(engine, derived->decoder, &row);
+	TimestampTz at = event_edge(event, EDGE_AT);
+
+	if (is_behind(engine, stream, at))
+		event->delay = engine->clock.now - at;
+	if (stream->is_remembered)
+	{
+		event->id = engine->next_id++;
+		engine->sink->derived(engine->sink, event);
+	}
+	stream_dispatch(stream, event);
+}
+
+static void
+feed_back_all(Engine *engine)
+{
+	/* The list grows while it is read. */
+	for (int i = 0; i < list_length(engine->derived); i++)
+	{
+		CHECK_FOR_INTERRUPTS();
+		feed_back(engine, list_nth(engine->derived, i));
+	}
+	engine->derived = NIL;
+	MemoryContextReset(engine->derived_memory);
+}
+
+/* Feeds back what was derived, and wakes what the clock has passed by `until`. */
+static inline void
+settle(Engine *engine, TimestampTz until)
+{
+	for (;;)
+	{
+		if (engine->derived != NIL)
+			feed_back_all(engine);
+		if (engine->next_wake >= until)
+			break;
+		CHECK_FOR_INTERRUPTS();
+		engine->clock.now = Max(engine->clock.now, engine->next_wake);
+		rule_wake(pairingheap_container(Rule, timer, engine->timers.ph_root));
+	}
+	engine->clock.now = until;
+}
+
+/* Moves the clock, but never backwards. */
+void
+engine_advance(Engine *engine, TimestampTz until)
+{
+	engine_refresh(engine);
+	settle(engine, Max(until, engine->clock.now));
+}
+
+/* Also declares every source complete up to and including that time. */
+void
+engine_close(Engine *engine, TimestampTz until)
+{
+	engine_advance(engine, until);
+	engine->clock.closed = Max(engine->clock.closed, until);
+	engine->is_stale = true;
+	engine_advance(engine, until);
+}
+
+void
+engine_set_clock(Engine *engine, Clock clock)
+{
+	engine->clock = clock;
+	engine->is_stale = true;
+}
+
+static void
+count_irregular(Engine *engine, Stream *stream, Irregularity why)
+{
+	if (engine->is_muted || stream->irregular[why]++ > 0)
+		return;
+
+	MemoryContext previous = MemoryContextSwitchTo(engine->memory);
+
+	engine->irregular = lappend(engine->irregular, stream);
+	MemoryContextSwitchTo(previous);
+}
+
+/* Passes on the counts of irregular rows since the last call. */
+void
+engine_report(Engine *engine)
+{
+	ListCell *cell;
+
+	foreach(cell, engine->irregular)
+	{
+		Stream *stream = lfirst(cell);
+
+		for (Irregularity why = 0; why < NUM_IRREGULARITIES; why++)
+			if (stream->irregular[why] > 0)
+				engine->sink->irregular(engine->sink, stream->id, why,
+										stream->irregular[why]);
+		memset(stream->irregular, 0, sizeof(stream->irregular));
+	}
+	list_free(engine->irregular);
+	engine->irregular = NIL;
+}
+
+/* Weighs a new event's time against the clock.  Returns false to ignore it. */
+static inline bool
+admit(Engine *engine, Stream *stream, Event *event)
+{
+	const Clock *clock = &engine->clock;
+	TimestampTz at = event_edge(event, EDGE_AT);
+
+	if (at > clock->now && clock->follows_data)
+		settle(engine, at);
+	else if (at > time_add(clock->now, MAX_AHEAD))
+	{
+		count_irregular(engine, stream, ROWS_AHEAD);
+		event->values[EDGE_AT] = Int64GetDatum(clock->now);
+		event->values[EDGE_SINCE] = Int64GetDatum(
+			time_add(event_edge(event, EDGE_SINCE), time_add(clock->now, -at)));
+	}
+	else if (time_add(at, stream->max_age) < clock->now)
+	{
+		count_irregular(engine, stream, ROWS_TOO_OLD);
+		return false;
+	}
+	else if (is_behind(engine, stream, at) || at <= clock->closed)
+	{
+		count_irregular(engine, stream, ROWS_LATE);
+		event->delay = clock->now - at;
+	}
+	return true;
+}
+
+/* A row arrives.  When this returns, all that follows from it has been done. */
+void
+engine_push(Engine *engine, Decoder *decoder, const Row *row)
+{
+	Stream *stream = decoder->stream;
+	Event *event = engine_read(engine, decoder, row);
+	bool is_admitted = admit(engine, stream, event);
+
+	stream->has_history = true;
+	event->id = engine->next_id++;
+	if (is_admitted)
+		stream_dispatch(stream, event);
+	settle(engine, engine->clock.now);
+}
+
+/* Tells a muted engine of an event that was derived when the clock read `when`. */
+void
+engine_reenact(Engine *engine, Event *event, TimestampTz when)
+{
+	engine_advance(engine, when);
+	engine->next_id = event->id + 1;
+	stream_dispatch(event->origin->stream, event);
+}
+
+/*
+ * Shows a row from the past to the rules that are warming up.  Matches that
+ * would have woken before `decided` are over; the others wait.
+ */
+void
+engine_warm(Engine *engine, Decoder *decoder, const Row *row, TimestampTz decided)
+{
+	engine->is_muted = engine->is_warming = true;
+	engine->decided = decided;
+
+	Event *event = engine_read(engine, decoder, row);
+
+	event->id = engine->next_history_id++;
+	stream_dispatch(decoder->stream, event);
+	engine->is_muted = engine->is_warming = false;
+}

@@ -1,0 +1,119 @@
+/*
+ * engine.h
+ *	  The engine as its callers see it.  See README.md.
+ */
+#ifndef DEAL_ENGINE_H
+#define DEAL_ENGINE_H
+
+#include "lib/ilist.h"
+#include "lib/pairingheap.h"
+#include "utils/hsearch.h"
+
+#include "engine/decoder.h"
+#include "engine/formula.h"
+
+/* On the wall clock, a row further ahead than this happens on arrival. */
+#define MAX_AHEAD USECS_PER_MINUTE
+
+typedef struct Clock
+{
+	bool follows_data; /* otherwise the caller moves it */
+	TimestampTz now;
+	TimestampTz closed; /* all sources are complete to here, whatever their lateness */
+} Clock;
+
+typedef struct Match
+{
+	TimestampTz at;
+	TimestampTz since;
+} Match;
+
+/* Widens a span to cover an event. */
+static inline void
+match_include(Match *match, const Event *event)
+{
+	match->at = Max(match->at, event_edge(event, EDGE_AT));
+	match->since = Min(match->since, event_edge(event, EDGE_SINCE));
+}
+
+/* Why rows did not simply happen at their time. */
+typedef enum Irregularity
+{
+	ROWS_LATE,
+	ROWS_TOO_OLD,
+	ROWS_AHEAD,
+	NUM_IRREGULARITIES
+} Irregularity;
+
+/* Where the engine's output goes.  A match's events are the rule's bound ones. */
+typedef struct Sink Sink;
+
+struct Sink
+{
+	void (*match)(Sink *sink, Rule *rule, const Match *match);
+	void (*failure)(Sink *sink, Rule *rule, const ErrorData *error, AtomSet culprits);
+	void (*unreadable)(Sink *sink, int32 event_id, const ErrorData *error);
+	void (*irregular)(Sink *sink, int32 event_id, Irregularity why, int64 count);
+
+	/* A derived event that a muted engine would need to be told about. */
+	void (*derived)(Sink *sink, const Event *event);
+};
+
+typedef struct Engine
+{
+	Sink *sink;
+	Clock clock;
+	int64 next_id; /* of events */
+	bool is_muted;
+
+	dlist_head rules;
+	HTAB *streams;
+	bool is_stale; /* rules or tables have changed since topology_refresh() */
+
+	pairingheap timers; /* of rules with waiting matches */
+	TimestampTz next_wake;
+	List *derived;	 /* rows that are yet to be fed back */
+	List *irregular; /* streams with something to report */
+
+	bool is_warming;
+	TimestampTz decided; /* in a warm-up, what would wake before this is past */
+	int64 next_history_id;
+
+	MemoryContext memory;
+	MemoryContext event_memory;
+	MemoryContext derived_memory;
+	MemoryContext match_memory; /* for one conclusion */
+	MemoryContext brief_memory; /* for one test */
+} Engine;
+
+extern Engine *engine_create(Sink *sink);
+extern bool engine_set_table(Engine *engine, int32 event_id, Duration lateness,
+							 Duration max_age, bool is_empty);
+extern bool engine_has_history(Engine *engine, int32 event_id);
+extern Decoder *engine_decoder(Engine *engine, const char *layout, int size,
+							   bool is_for_derived);
+
+extern Event *engine_read(Engine *engine, Decoder *decoder, const Row *row);
+extern void engine_push(Engine *engine, Decoder *decoder, const Row *row);
+extern void engine_derive(Engine *engine, Decoder *decoder, const Row *row);
+extern void engine_reenact(Engine *engine, Event *event, TimestampTz when);
+extern void engine_warm(Engine *engine, Decoder *decoder, const Row *row,
+						TimestampTz decided);
+extern void engine_report(Engine *engine);
+
+extern void engine_set_clock(Engine *engine, Clock clock);
+extern void engine_advance(Engine *engine, TimestampTz until);
+extern void engine_close(Engine *engine, TimestampTz until);
+extern void engine_schedule(Engine *engine, Rule *rule);
+
+/* in topology.c */
+extern void topology_refresh(Engine *engine);
+
+static inline void
+engine_refresh(Engine *engine)
+{
+	if (unlikely(engine->is_stale))
+		topology_refresh(engine);
+}
+
+#endif

@@ -1,0 +1,68 @@
+/*
+ * event.h
+ *	  An event: the values that rules use, and the row that they came from.
+ */
+#ifndef DEAL_EVENT_H
+#define DEAL_EVENT_H
+
+#include <math.h>
+
+#include "language/plan.h"
+#include "rows/batch.h"
+
+/*
+ * The values start with the two Edges, and are followed by their null flags.
+ * In a kept event the row comes after those.  A lookup's row and the results of
+ * aggregates take the same form, without edges, origin or row.
+ */
+typedef struct Event
+{
+	int32 references; /* 0 for a decoder's own, which the next row overwrites */
+	int32 nvalues;
+	struct Decoder *origin;
+	int64 id;		/* rises in order of arrival */
+	Duration delay; /* from its time to its arrival, if it was late */
+	Datum values[FLEXIBLE_ARRAY_MEMBER];
+} Event;
+
+static inline Size
+event_size(int nvalues)
+{
+	return MAXALIGN(offsetof(Event, values) + nvalues * (sizeof(Datum) + sizeof(bool)));
+}
+
+static inline bool *
+event_nulls(const Event *event)
+{
+	return (bool *) (event->values + event->nvalues);
+}
+
+static inline TimestampTz
+event_edge(const Event *event, Edge edge)
+{
+	return DatumGetInt64(event->values[edge]);
+}
+
+/* In SQL a NaN is greater than any number, and would pass every threshold. */
+static inline bool
+is_nan(Datum value, Oid type)
+{
+	return (type == FLOAT8OID && isnan(DatumGetFloat8(value))) ||
+		   (type == FLOAT4OID && isnan(DatumGetFloat4(value)));
+}
+
+extern Event *event_create(int nvalues);
+extern void event_set(Event *event, int slot, Datum value, bool is_null,
+					  const FormData_pg_attribute *attribute);
+extern Event *event_retain(Event *event);
+extern const Layout *event_layout(const Event *event);
+extern Row event_row(const Event *event);
+
+static inline void
+event_release(Event *event)
+{
+	if (--event->references == 0)
+		pfree(event);
+}
+
+#endif

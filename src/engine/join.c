@@ -1,0 +1,121 @@
+/*
+ * join.c
+ *	  From a new event to complete matches.
+ *
+ * The join is symmetric: an event first looks for partners among those stored
+ * and is then stored itself.  Each combination is thus found exactly once, by
+ * whichever of its events comes last.
+ */
+#include "postgres.h"
+
+#include "engine/rule.h"
+
+/* When the windows of the bound match will have closed. */
+static TimestampTz
+due_time(const Rule *rule)
+{
+	const RulePlan *plan = rule->plan;
+	TimestampTz end = DT_NOBEGIN;
+	Duration delay = 0;
+
+	foreach_atom(atom, plan, plan->waiting) end =
+		Max(end, rule_time_of(rule, plan->atoms[atom].end));
+	foreach_atom(atom, plan, plan->positives) delay =
+		Max(delay, rule->bound[atom]->delay);
+	return time_add(end, delay);
+}
+
+/* Puts the bound match on the agenda. */
+void
+rule_wait(Rule *rule)
+{
+	Engine *engine = rule->engine;
+	TimestampTz due = due_time(rule);
+
+	if (unlikely(engine->is_warming) && rule_wake_time(rule, due) < engine->decided)
+		return;
+
+	Size size = offsetof(Waiting, events) + rule->npositives * sizeof(Event *);
+	Waiting *waiting = MemoryContextAlloc(rule->memory, size);
+	int count = 0;
+
+	waiting->due = due;
+	foreach_atom(atom, rule->plan, rule->plan->positives) waiting->events[count++] =
+		event_retain(rule->bound[atom]);
+	agenda_add(&rule->agenda, waiting);
+	if (agenda_first(&rule->agenda) == waiting)
+		engine_schedule(engine, rule);
+}
+
+/* Concludes the first match on the agenda. */
+void
+rule_wake(Rule *rule)
+{
+	Waiting *waiting = agenda_take(&rule->agenda);
+	int count = 0;
+
+	engine_schedule(rule->engine, rule);
+	foreach_atom(atom, rule->plan, rule->plan->positives) rule->bound[atom] =
+		waiting->events[count++];
+	rule_conclude(rule);
+
+	for (int i = 0; i < count; i++)
+		event_release(waiting->events[i]);
+	pfree(waiting);
+}
+
+static void
+extend(Rule *rule, Search *search, const Search *end)
+{
+	Candidates candidates;
+
+	if (search == end)
+	{
+		if (rule->plan->waiting != 0)
+			rule_wait(rule);
+		else
+			rule_conclude(rule);
+		return;
+	}
+
+	(void) search_begin(search, rule, &candidates);
+	for (const Entry *entry = candidates.entries.first; entry < candidates.entries.end;
+		 entry++)
+		if (search_bind(search, rule, &candidates, entry->event) == VERDICT_YES)
+			extend(rule, search + 1, end);
+}
+
+/* Stores the event that is bound to an atom. */
+void
+rule_keep(AtomState *atom, Event *event)
+{
+	Rule *rule = atom->rule;
+	ListCell *cell;
+
+	foreach(cell, atom->stores)
+	{
+		KeyedStore *keyed = lfirst(cell);
+		uint64 key;
+
+		/* Without one of its keys it can be part of no match at all. */
+		if (key_compute(&keyed->key, rule, &key) != VERDICT_YES)
+			return;
+		store_insert(&keyed->store, key, event, rule->engine->clock.now);
+	}
+}
+
+/* Takes an event that is bound to an atom and has passed its filter. */
+void
+rule_accept(AtomState *atom, Event *event)
+{
+	Rule *rule = atom->rule;
+
+	if (unlikely(rule->engine->is_warming) && !rule->is_warming)
+		return;
+	if (time_add(event_edge(event, EDGE_SINCE), atom->longest) <
+		event_edge(event, EDGE_AT))
+		return;
+	if (rule->plan->positives & ATOM_BIT(atom->index))
+		extend(rule, atom->searches, atom->searches + atom->nsearches);
+	rule_keep(atom, event);
+}

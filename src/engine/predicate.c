@@ -1,0 +1,186 @@
+/*
+ * predicate.c
+ *	  Testing a list of conditions against the bound events.
+ *
+ * Plain comparisons of numbers, times and text are most of what rules test, and
+ * they cannot fail.  They are made first, without the executor or the guard.
+ */
+#include "postgres.h"
+
+#include "common/hashfn.h"
+#include "utils/lsyscache.h"
+
+#include "engine/rule.h"
+
+static NativeKind
+kind_of_type(Oid type)
+{
+	switch (getBaseType(type))
+	{
+		case INT2OID:
+		case INT4OID:
+		case INT8OID:
+		case TIMESTAMPTZOID:
+			return NATIVE_INTEGER;
+		case FLOAT8OID:
+			return NATIVE_FLOAT8;
+		case FLOAT4OID:
+			return NATIVE_FLOAT4;
+		case TEXTOID:
+		case VARCHAROID:
+			return NATIVE_TEXT;
+		default:
+			return NATIVE_NONE;
+	}
+}
+
+static bool
+is_bytewise_equality(const Comparison *comparison)
+{
+	return (comparison->orderings == ORDER_EQUAL ||
+			comparison->orderings == (ORDER_LESS | ORDER_GREATER)) &&
+		   OidIsValid(comparison->collation) &&
+		   get_collation_isdeterministic(comparison->collation);
+}
+
+NativeKind
+native_kind(const Comparison *comparison)
+{
+	if (comparison == NULL)
+		return NATIVE_NONE;
+
+	const Const *constant = comparison->constant;
+	NativeKind left = kind_of_type(comparison->left->type);
+	NativeKind right =
+		kind_of_type(constant != NULL ? constant->consttype : comparison->right->type);
+
+	if (constant != NULL &&
+		is_nan(constant->constvalue, getBaseType(constant->consttype)))
+		return NATIVE_NONE;
+	if (left == NATIVE_FLOAT4 && constant != NULL)
+		return right == NATIVE_FLOAT8 ? left : NATIVE_NONE;
+	if (left != right || (left == NATIVE_TEXT && !is_bytewise_equality(comparison)))
+		return NATIVE_NONE;
+	return left;
+}
+
+/* Rows keep their values compressed, but never in another table. */
+static const text *
+plain_text(Datum value)
+{
+	const text *stored = (const text *) DatumGetPointer(value);
+
+	return unlikely(VARATT_IS_COMPRESSED(stored)) ? DatumGetTextPP(value) : stored;
+}
+
+static void
+free_plain_text(const text *plain, Datum value)
+{
+	if (unlikely(PointerGetDatum(plain) != value))
+		pfree(unconstify(text *, plain));
+}
+
+bool
+text_equals(Datum a, Datum b)
+{
+	const text *left = plain_text(a);
+	const text *right = plain_text(b);
+	Size size = VARSIZE_ANY_EXHDR(left);
+	bool is_equal = size == VARSIZE_ANY_EXHDR(right) &&
+					memcmp(VARDATA_ANY(left), VARDATA_ANY(right), size) == 0;
+
+	free_plain_text(left, a);
+	free_plain_text(right, b);
+	return is_equal;
+}
+
+/* For NATIVE_INTEGER, where it is the value itself, and for NATIVE_TEXT. */
+uint64
+native_hash(NativeKind kind, Datum value)
+{
+	if (kind == NATIVE_INTEGER)
+		return value;
+
+	const text *plain = plain_text(value);
+	uint64 hash = hash_bytes_extended((const unsigned char *) VARDATA_ANY(plain),
+									  (int) VARSIZE_ANY_EXHDR(plain), 0);
+
+	free_plain_text(plain, value);
+	return hash;
+}
+
+static NativeTest
+make_native_test(const Rule *rule, const Comparison *comparison, NativeKind kind)
+{
+	NativeTest test = {.kind = kind,
+					   .orderings = comparison->orderings,
+					   .left = rule_operand(rule, comparison->left),
+					   .right = {.atom = -1}};
+
+	if (comparison->constant != NULL)
+		test.constant = comparison->constant->constvalue;
+	else
+		test.right = rule_operand(rule, comparison->right);
+	return test;
+}
+
+/* An error is reported with the events of the culprit atoms. */
+void
+predicate_init(Predicate *predicate, Rule *rule, const List *conditions, AtomSet culprits)
+{
+	ListCell *cell;
+
+	*predicate =
+		(Predicate){.tests = palloc(list_length(conditions) * sizeof(NativeTest)),
+					.culprits = culprits};
+	foreach(cell, conditions)
+	{
+		const Condition *condition = lfirst(cell);
+		NativeKind kind = native_kind(condition->comparison);
+
+		if (kind != NATIVE_NONE)
+			predicate->tests[predicate->ntests++] =
+				make_native_test(rule, condition->comparison, kind);
+		else
+		{
+			Formula *formula = palloc0(sizeof(Formula));
+
+			formula->source = (Node *) condition->expr;
+			predicate->formulas = lappend(predicate->formulas, formula);
+		}
+	}
+}
+
+typedef struct Testing
+{
+	const Predicate *predicate;
+	Rule *rule;
+	Verdict verdict;
+} Testing;
+
+static void
+test_formulas(void *argument)
+{
+	Testing *testing = argument;
+	ListCell *cell;
+
+	foreach(cell, testing->predicate->formulas)
+	{
+		bool is_null;
+		Datum result = formula_evaluate(testing->rule, lfirst(cell), &is_null);
+
+		if (is_null || !DatumGetBool(result))
+			return;
+	}
+	testing->verdict = VERDICT_YES;
+}
+
+Verdict
+predicate_test_formulas(const Predicate *predicate, Rule *rule)
+{
+	Testing testing = {predicate, rule, VERDICT_NO};
+
+	if (!rule_run_briefly(rule, test_formulas, &testing, predicate->culprits))
+		return VERDICT_FAILED;
+	return testing.verdict;
+}

@@ -1,0 +1,221 @@
+/*
+ * rule.c
+ *	  Setting up and taking down a plan's running state.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "port/pg_bitutils.h"
+#include "utils/memutils.h"
+
+#include "engine/rule.h"
+
+Operand
+rule_operand(const Rule *rule, const Input *input)
+{
+	int index = 0;
+
+	while (list_nth(rule->plan->inputs, index) != input)
+		index++;
+	return rule->operands[index];
+}
+
+static void
+locate_inputs(Rule *rule)
+{
+	ListCell *cell;
+
+	rule->operands = palloc(list_length(rule->plan->inputs) * sizeof(Operand));
+	foreach(cell, rule->plan->inputs)
+	{
+		const Input *input = lfirst(cell);
+		Operand operand = {input->atom, input->index};
+
+		if (input->column != NULL)
+			operand.slot =
+				stream_slot(rule->engine, rule->atoms[input->atom].stream, input);
+		rule->operands[foreach_current_index(cell)] = operand;
+	}
+}
+
+static void
+init_searches(AtomState *atom, const List *probes, AtomSet bound)
+{
+	atom->nsearches = list_length(probes);
+	atom->searches = palloc(atom->nsearches * sizeof(Search));
+	for (int i = 0; i < atom->nsearches; i++)
+	{
+		const Probe *probe = list_nth(probes, i);
+
+		search_init(&atom->searches[i], atom->rule, probe, bound);
+		bound |= ATOM_BIT(probe->atom);
+	}
+}
+
+static void
+init_atom(Rule *rule, int index)
+{
+	const Atom *source = &rule->plan->atoms[index];
+	AtomState *atom = &rule->atoms[index];
+
+	atom->rule = rule;
+	atom->index = index;
+	atom->longest = source->kind == ATOM_EVENT ? source->longest : UNBOUNDED;
+	atom->lookup.source = (Node *) source->lookup;
+	predicate_init(&atom->filter, rule, source->filter, ATOM_BIT(index));
+	if (source->kind == ATOM_EVENT)
+		init_searches(atom, source->joins, ATOM_BIT(index));
+	else if (source->probe != NULL)
+		init_searches(atom, list_make1(source->probe), rule->plan->positives);
+	if (source->kind == ATOM_COLLECT)
+		atom->aggregator = aggregator_create(rule, index);
+}
+
+/* Whether events of one stream lead, through rules, to another. */
+static bool
+feeds(const Stream *from, const Stream *to, Bitmapset **visited)
+{
+	ListCell *cell;
+
+	check_stack_depth();
+	if (from == to)
+		return true;
+	if (from == NULL || bms_is_member(from->id, *visited))
+		return false;
+	*visited = bms_add_member(*visited, from->id);
+	foreach(cell, from->subscribers)
+		if (feeds(((AtomState *) lfirst(cell))->rule->target, to, visited))
+			return true;
+	return false;
+}
+
+/* Definitions refuse cycles, but one with an old snapshot may have missed it. */
+static void
+refuse_cycle(const Rule *rule)
+{
+	foreach_atom(atom, rule->plan, rule->plan->positives | rule->plan->waiting)
+	{
+		Bitmapset *visited = NULL;
+
+		if (feeds(rule->target, rule->atoms[atom].stream, &visited))
+			ereport(ERROR, errcode(ERRCODE_INVALID_RECURSION),
+					errmsg("the rule would be fed by its own detections"));
+	}
+}
+
+static void
+mark_stale(Rule *rule)
+{
+	foreach_atom(atom, rule->plan, rule->plan->positives | rule->plan->waiting)
+		rule->atoms[atom]
+			.stream->is_stale = true;
+	rule->engine->is_stale = true;
+}
+
+static void
+subscribe(Rule *rule)
+{
+	MemoryContext previous = MemoryContextSwitchTo(rule->engine->memory);
+
+	foreach_atom(index, rule->plan, rule->plan->positives | rule->plan->waiting)
+	{
+		Stream *stream = rule->atoms[index].stream;
+
+		stream->owner = persona_get(rule->plan->atoms[index].table->owner, NULL);
+		stream->subscribers = lappend(stream->subscribers, &rule->atoms[index]);
+	}
+	if (rule->target != NULL)
+		rule->target->producers = lappend(rule->target->producers, rule);
+	dlist_push_tail(&rule->engine->rules, &rule->node);
+	mark_stale(rule);
+	MemoryContextSwitchTo(previous);
+}
+
+/*
+ * Adds a rule, dormant, to an engine.  Its state goes in the current memory
+ * context, which like the plan must last until it is detached.  After an error
+ * the engine is unchanged.
+ */
+Rule *
+rule_attach(Engine *engine, int32 id, const RulePlan *plan, const Persona *persona)
+{
+	Rule *rule = palloc(sizeof(Rule));
+
+	*rule = (Rule){.engine = engine,
+				   .plan = plan,
+				   .id = id,
+				   .memory = CurrentMemoryContext,
+				   .persona = persona,
+				   .is_dormant = true,
+				   .npositives = pg_popcount64(plan->positives),
+				   .atoms = palloc0(plan->natoms * sizeof(AtomState))};
+	foreach_atom(atom, plan, plan->positives | plan->waiting) rule->atoms[atom].stream =
+		stream_get(engine, plan->atoms[atom].table->id);
+	if (plan->detection != NULL)
+		rule->target = stream_get(engine, plan->detection->table->id);
+	refuse_cycle(rule);
+
+	locate_inputs(rule);
+	for (int atom = 0; atom < plan->natoms; atom++)
+		init_atom(rule, atom);
+	predicate_init(&rule->where, rule, plan->where, plan->positives);
+	predicate_init(&rule->having, rule, plan->having, plan->positives);
+	rule->bound[AGGREGATES] = event_create(list_length(plan->aggregates));
+	rule->parameters = formula_parameters(rule);
+	agenda_init(&rule->agenda);
+
+	subscribe(rule);
+	return rule;
+}
+
+/* From now on the rule gets events. */
+void
+rule_awaken(Rule *rule)
+{
+	rule->is_dormant = false;
+	mark_stale(rule);
+}
+
+static void
+release_events(Rule *rule)
+{
+	const Waiting *waiting;
+	ListCell *cell;
+
+	while ((waiting = agenda_take(&rule->agenda)) != NULL)
+		for (int i = 0; i < rule->npositives; i++)
+			event_release(waiting->events[i]);
+	for (int atom = 0; atom < rule->plan->natoms; atom++)
+		foreach(cell, rule->atoms[atom].stores)
+			store_sweep(&((KeyedStore *) lfirst(cell))->store, DT_NOEND);
+}
+
+/* Afterwards the caller may free the rule's memory. */
+void
+rule_detach(Rule *rule)
+{
+	release_events(rule);
+	engine_schedule(rule->engine, rule);
+
+	foreach_atom(index, rule->plan, rule->plan->positives | rule->plan->waiting)
+	{
+		Stream *stream = rule->atoms[index].stream;
+
+		stream->subscribers = list_delete_ptr(stream->subscribers, &rule->atoms[index]);
+	}
+	if (rule->target != NULL)
+		rule->target->producers = list_delete_ptr(rule->target->producers, rule);
+	dlist_delete(&rule->node);
+	mark_stale(rule);
+}
+
+int64
+rule_events_kept(const Rule *rule)
+{
+	int64 count = 0;
+
+	for (int atom = 0; atom < rule->plan->natoms; atom++)
+		if (rule->atoms[atom].stores != NIL)
+			count += ((KeyedStore *) linitial(rule->atoms[atom].stores))->store.nevents;
+	return count;
+}

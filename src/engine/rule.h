@@ -1,0 +1,114 @@
+/*
+ * rule.h
+ *	  A plan's running state.
+ */
+#ifndef DEAL_RULE_H
+#define DEAL_RULE_H
+
+#include "engine/agenda.h"
+#include "engine/aggregate.h"
+#include "engine/search.h"
+#include "engine/stream.h"
+
+struct AtomState
+{
+	Rule *rule;
+	int index;
+	Predicate filter;
+	Duration longest;
+	Stream *stream; /* NULL for a lookup */
+	List *stores;	/* of KeyedStore */
+
+	/* a positive atom's joins, or the one search of a NOT or COLLECT */
+	int nsearches;
+	Search *searches;
+
+	Aggregator *aggregator;
+	Entries collected; /* during a conclusion */
+	Formula lookup;
+};
+
+struct Rule
+{
+	Engine *engine;
+	const RulePlan *plan;
+	Event *bound[MAX_BINDINGS];
+	AtomState *atoms;
+	int npositives;
+	Predicate where;
+	Predicate having;
+	Stream *target; /* of DETECT */
+
+	dlist_node node;
+	int32 id; /* orders rules that wake at the same time */
+	void *client;
+	MemoryContext memory;
+	bool is_dormant; /* has its place in the topology, but gets no events */
+	bool is_warming;
+
+	/* for formulas */
+	const Persona *persona;
+	Operand *operands; /* one for each input */
+	ParamListInfo parameters;
+	ExprContext *evaluation;
+	uint64 epoch;
+
+	Agenda agenda;
+	pairingheap_node timer;
+	bool is_scheduled;
+	TimestampTz wake;
+
+	/* set by topology.c */
+	bool is_resolved;
+	bool is_retimed; /* for the client to clear */
+	int rank;		 /* producers have lower ones than their consumers */
+	Duration delay;	 /* from the end of a match's windows to its conclusion */
+	Duration lateness;
+	Duration reach; /* how far before the clock an event can still matter */
+	Duration span;
+};
+
+extern Rule *rule_attach(Engine *engine, int32 id, const RulePlan *plan,
+						 const Persona *persona);
+extern void rule_awaken(Rule *rule);
+extern void rule_detach(Rule *rule);
+extern Operand rule_operand(const Rule *rule, const Input *input);
+extern int64 rule_events_kept(const Rule *rule);
+
+/* in join.c */
+extern void rule_accept(AtomState *atom, Event *event);
+extern void rule_keep(AtomState *atom, Event *event);
+extern void rule_wait(Rule *rule);
+extern void rule_wake(Rule *rule);
+
+/* in conclude.c */
+extern void rule_conclude(Rule *rule);
+
+/* in state.c */
+extern void rule_save(Rule *rule, BatchConsumer consume, void *argument);
+extern void rule_restore(Rule *rule, Datum batch);
+
+static inline bool
+rule_has_state(const Rule *rule)
+{
+	const RulePlan *plan = rule->plan;
+
+	return plan->waiting != 0 || (plan->positives & (plan->positives - 1)) != 0;
+}
+
+/* Where a bound lies, given the event bound to its anchor. */
+static inline TimestampTz
+rule_time_of(const Rule *rule, const TimeBound *bound)
+{
+	return time_add(event_edge(rule->bound[bound->anchor], bound->anchor_edge),
+					bound->offset);
+}
+
+/* When the clock has passed this, a match that is due then can be concluded. */
+static inline TimestampTz
+rule_wake_time(const Rule *rule, TimestampTz due)
+{
+	return due <= rule->engine->clock.closed ? DT_NOBEGIN : time_add(due, rule->delay);
+}
+
+#endif

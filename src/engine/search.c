@@ -1,0 +1,219 @@
+/*
+ * search.c
+ *	  Finding the stored events that go with those bound so far.
+ */
+#include "postgres.h"
+
+#include "common/hashfn.h"
+#include "miscadmin.h"
+#include "port/pg_bitutils.h"
+
+#include "engine/rule.h"
+
+static NativeKind
+kind_of_part(const Rule *rule, const KeyPart *part)
+{
+	NativeKind kind = native_kind(part->condition->comparison);
+
+	if ((kind != NATIVE_INTEGER && kind != NATIVE_TEXT) ||
+		plan_bare_input(rule->plan, part->stored) == NULL ||
+		plan_bare_input(rule->plan, part->sought) == NULL)
+		return NATIVE_NONE;
+	return kind;
+}
+
+static Key
+make_key(const Rule *rule, const List *parts, bool is_stored, AtomSet culprits)
+{
+	Key key = {list_length(parts), palloc0(list_length(parts) * sizeof(KeyColumn)), true,
+			   culprits};
+
+	for (int i = 0; i < key.ncolumns; i++)
+	{
+		const KeyPart *part = list_nth(parts, i);
+		Expr *expr = is_stored ? part->stored : part->sought;
+		KeyColumn *column = &key.columns[i];
+
+		column->kind = kind_of_part(rule, part);
+		column->formula.source = (Node *) expr;
+		column->collation = part->collation;
+		fmgr_info(is_stored ? part->stored_hash : part->sought_hash, &column->hash);
+		if (column->kind != NATIVE_NONE)
+			column->operand = rule_operand(rule, plan_bare_input(rule->plan, expr));
+		else
+			key.is_native = false;
+	}
+	return key;
+}
+
+static bool
+same_key(const Key *a, const Key *b)
+{
+	if (a->ncolumns != b->ncolumns)
+		return false;
+	for (int i = 0; i < a->ncolumns; i++)
+	{
+		const KeyColumn *left = &a->columns[i];
+		const KeyColumn *right = &b->columns[i];
+
+		if (left->kind != right->kind || left->hash.fn_oid != right->hash.fn_oid ||
+			left->collation != right->collation ||
+			!equal(left->formula.source, right->formula.source))
+			return false;
+	}
+	return true;
+}
+
+typedef struct Hashing
+{
+	Key *key;
+	Rule *rule;
+	uint64 hash;
+	bool is_null;
+} Hashing;
+
+static inline uint64
+hash_column(Hashing *hashing, KeyColumn *column)
+{
+	if (column->kind != NATIVE_NONE)
+	{
+		const Event *event = hashing->rule->bound[column->operand.atom];
+
+		hashing->is_null = event_nulls(event)[column->operand.slot];
+		return hashing->is_null
+				   ? 0
+				   : native_hash(column->kind, event->values[column->operand.slot]);
+	}
+
+	Datum value = formula_evaluate(hashing->rule, &column->formula, &hashing->is_null);
+
+	return hashing->is_null ? 0
+							: DatumGetUInt32(FunctionCall1Coll(&column->hash,
+															   column->collation, value));
+}
+
+static inline void
+hash_columns(void *argument)
+{
+	Hashing *hashing = argument;
+
+	for (int i = 0; i < hashing->key->ncolumns && !hashing->is_null; i++)
+		hashing->hash = hashing->hash * UINT64CONST(0x9E3779B97F4A7C15) +
+						hash_column(hashing, &hashing->key->columns[i]);
+}
+
+/* Says no if part of the key is NULL, as then nothing equals it. */
+Verdict
+key_compute(Key *key, Rule *rule, uint64 *result)
+{
+	Hashing hashing = {key, rule, 0, false};
+
+	if (key->is_native)
+		hash_columns(&hashing);
+	else if (!rule_run_briefly(rule, hash_columns, &hashing, key->culprits))
+		return VERDICT_FAILED;
+	*result = hashing.hash;
+	return hashing.is_null ? VERDICT_NO : VERDICT_YES;
+}
+
+/* Probes of one atom by the same key share a store. */
+static Store *
+find_store(Rule *rule, const Probe *probe)
+{
+	AtomState *atom = &rule->atoms[probe->atom];
+	Key key = make_key(rule, probe->key, true, ATOM_BIT(probe->atom));
+	KeyedStore *keyed;
+	ListCell *cell;
+
+	foreach(cell, atom->stores)
+	{
+		keyed = lfirst(cell);
+		if (same_key(&keyed->key, &key))
+			return &keyed->store;
+	}
+	keyed = palloc(sizeof(KeyedStore));
+	keyed->key = key;
+	store_init(&keyed->store);
+	atom->stores = lappend(atom->stores, keyed);
+	return &keyed->store;
+}
+
+/* A single integer is its own key, so it needs no second look. */
+static List *
+conditions_beyond_key(const Probe *probe, const Key *key)
+{
+	if (key->ncolumns != 1 || key->columns[0].kind != NATIVE_INTEGER)
+		return probe->conditions;
+	return list_delete_ptr(list_copy(probe->conditions),
+						   (void *) ((KeyPart *) linitial(probe->key))->condition);
+}
+
+/* `bound` is the set of positive atoms that will be bound when it runs. */
+void
+search_init(Search *search, Rule *rule, const Probe *probe, AtomSet bound)
+{
+	search->atom = probe->atom;
+	search->store = find_store(rule, probe);
+	search->key = make_key(rule, probe->key, false, bound);
+	search->distinct = probe->distinct;
+	predicate_init(&search->conditions, rule, conditions_beyond_key(probe, &search->key),
+				   bound | ATOM_BIT(probe->atom));
+
+	search->takes_all = search->distinct == 0 && predicate_is_empty(&search->conditions);
+	search->nbounds = list_length(probe->bounds);
+	search->bounds = palloc(search->nbounds * sizeof(TimeBound));
+	for (int i = 0; i < search->nbounds; i++)
+	{
+		search->bounds[i] = *(TimeBound *) list_nth(probe->bounds, i);
+		if (search->bounds[i].edge == EDGE_SINCE)
+			search->takes_all = false;
+	}
+}
+
+/* Finds the events with the right key that end at the right time. */
+Verdict
+search_begin(Search *search, Rule *rule, Candidates *candidates)
+{
+	TimestampTz from[] = {[EDGE_AT] = DT_NOBEGIN, [EDGE_SINCE] = DT_NOBEGIN};
+	TimestampTz to[] = {[EDGE_AT] = DT_NOEND, [EDGE_SINCE] = DT_NOEND};
+	uint64 key;
+	Verdict verdict = key_compute(&search->key, rule, &key);
+
+	candidates->entries = (Entries){NULL, NULL};
+	if (verdict != VERDICT_YES)
+		return verdict;
+
+	for (int i = 0; i < search->nbounds; i++)
+	{
+		const TimeBound *bound = &search->bounds[i];
+		TimestampTz time = rule_time_of(rule, bound);
+
+		if (bound->is_upper)
+			to[bound->edge] = Min(to[bound->edge], time);
+		else
+			from[bound->edge] = Max(from[bound->edge], time);
+	}
+	candidates->entries =
+		store_find(search->store, key, Max(from[EDGE_AT], from[EDGE_SINCE]), to[EDGE_AT]);
+	candidates->since_from = from[EDGE_SINCE];
+	candidates->since_to = to[EDGE_SINCE];
+	return VERDICT_YES;
+}
+
+/* Binds a candidate to the search's atom, and says whether it belongs there. */
+Verdict
+search_bind(const Search *search, Rule *rule, const Candidates *candidates, Event *event)
+{
+	CHECK_FOR_INTERRUPTS();
+	rule->bound[search->atom] = event;
+	if (search->takes_all)
+		return VERDICT_YES;
+
+	if (event_edge(event, EDGE_SINCE) < candidates->since_from ||
+		event_edge(event, EDGE_SINCE) > candidates->since_to)
+		return VERDICT_NO;
+	for (AtomSet others = search->distinct; others != 0; others &= others - 1)
+		if (rule->bound[pg_rightmost_one_pos64(others)]->id == event->id)
+			return VERDICT_NO;
+	return predicate_test(&search->conditions, rule, rule->bound);
+}

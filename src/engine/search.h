@@ -1,0 +1,62 @@
+/*
+ * search.h
+ *	  Finding the stored events that go with those bound so far.
+ */
+#ifndef DEAL_SEARCH_H
+#define DEAL_SEARCH_H
+
+#include "engine/predicate.h"
+#include "engine/store.h"
+
+typedef struct KeyColumn
+{
+	NativeKind kind; /* NATIVE_NONE if it takes the executor */
+	Operand operand;
+	Formula formula;
+	FmgrInfo hash;
+	Oid collation;
+} KeyColumn;
+
+typedef struct Key
+{
+	int ncolumns;
+	KeyColumn *columns;
+	bool is_native;
+	AtomSet culprits;
+} Key;
+
+/* A store, and how to compute the key under which an event goes in. */
+typedef struct KeyedStore
+{
+	Key key;
+	Store store;
+} KeyedStore;
+
+/* A Probe, ready to run. */
+typedef struct Search
+{
+	int atom;
+	Store *store;
+	Key key;
+	int nbounds;
+	TimeBound *bounds;
+	AtomSet distinct;
+	Predicate conditions;
+	bool takes_all; /* every candidate is a result */
+} Search;
+
+typedef struct Candidates
+{
+	Entries entries;
+	TimestampTz since_from;
+	TimestampTz since_to;
+} Candidates;
+
+extern Verdict key_compute(Key *key, Rule *rule, uint64 *result);
+
+extern void search_init(Search *search, Rule *rule, const Probe *probe, AtomSet bound);
+extern Verdict search_begin(Search *search, Rule *rule, Candidates *candidates);
+extern Verdict search_bind(const Search *search, Rule *rule, const Candidates *candidates,
+						   Event *event);
+
+#endif

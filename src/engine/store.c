@@ -1,0 +1,222 @@
+/*
+ * store.c
+ *	  The events of one atom, by key and then by time.
+ *
+ * A key is a 64-bit number.  Callers whose keys do not fit one pass a hash and
+ * test the equality again, so a store needs to know no types.
+ *
+ * Each key has a sorted array with room at either end.  Events nearly always
+ * join at the back and expire at the front.  They expire when their key gets a
+ * new event; a sweep now and then finds the keys that have gone quiet.
+ */
+#include "postgres.h"
+
+#include "common/hashfn.h"
+
+#include "engine/store.h"
+
+#define MIN_CAPACITY 2
+
+/* Keeps a store with a very short window from being swept for each event. */
+#define MIN_SWEEP_PERIOD USECS_PER_SEC
+
+typedef struct Bucket
+{
+	uint64 key;
+	Entry *entries;
+	uint32 capacity;
+	uint32 first;
+	uint32 count;
+	char status;
+} Bucket;
+
+#define SH_PREFIX buckets
+#define SH_ELEMENT_TYPE Bucket
+#define SH_KEY_TYPE uint64
+#define SH_KEY key
+#define SH_HASH_KEY(table, k) murmurhash32((uint32) (k) ^ murmurhash32((k) >> 32))
+#define SH_EQUAL(table, a, b) ((a) == (b))
+#define SH_SCOPE static inline
+#define SH_DECLARE
+#define SH_DEFINE
+#include "lib/simplehash.h"
+
+/* The store lives in the current memory context. */
+void
+store_init(Store *store)
+{
+	*store = (Store){.buckets = buckets_create(CurrentMemoryContext, 2, NULL),
+					 .memory = CurrentMemoryContext,
+					 .keep = UNBOUNDED,
+					 .next_sweep = DT_NOBEGIN};
+}
+
+/* Before this time, events that came on time have expired. */
+static TimestampTz
+horizon_at(const Store *store, TimestampTz now)
+{
+	return store->keep == UNBOUNDED ? DT_NOBEGIN : time_add(now, -store->keep);
+}
+
+static inline void
+expire(Store *store, Bucket *bucket, TimestampTz horizon)
+{
+	while (bucket->count > 0)
+	{
+		const Entry *oldest = &bucket->entries[bucket->first];
+
+		if (oldest->at >= horizon || oldest->at + oldest->event->delay >= horizon)
+			break;
+		event_release(oldest->event);
+		bucket->first++;
+		bucket->count--;
+		store->nevents--;
+	}
+}
+
+/* At DT_NOEND everything has expired. */
+void
+store_sweep(Store *store, TimestampTz now)
+{
+	TimestampTz horizon = now == DT_NOEND ? now : horizon_at(store, now);
+	buckets_iterator iterator;
+	Bucket *bucket;
+
+	buckets_start_iterate(store->buckets, &iterator);
+	while ((bucket = buckets_iterate(store->buckets, &iterator)) != NULL)
+	{
+		expire(store, bucket, horizon);
+		if (bucket->count == 0)
+		{
+			pfree(bucket->entries);
+			buckets_delete_item(store->buckets, bucket);
+		}
+	}
+	store->next_sweep = time_add(now, Max(store->keep, MIN_SWEEP_PERIOD));
+}
+
+/* Leaves at least a quarter of the array free at the end that asked for room. */
+static void
+make_room(Store *store, Bucket *bucket, bool at_front)
+{
+	if (bucket->count > bucket->capacity / 2)
+	{
+		bucket->capacity *= 2;
+		bucket->entries =
+			repalloc_huge(bucket->entries, bucket->capacity * sizeof(Entry));
+	}
+
+	uint32 first = at_front ? (bucket->capacity - bucket->count + 1) / 2 : 0;
+
+	memmove(&bucket->entries[first], &bucket->entries[bucket->first],
+			bucket->count * sizeof(Entry));
+	bucket->first = first;
+}
+
+/* The first entry that is later than `at`. */
+static inline const Entry *
+first_after(const Entry *entries, uint32 count, TimestampTz at)
+{
+	while (count > 0)
+	{
+		uint32 half = count / 2;
+		bool is_before = entries[half].at <= at;
+
+		entries += is_before ? half + 1 : 0;
+		count = is_before ? count - half - 1 : half;
+	}
+	return entries;
+}
+
+/* How many of a bucket's entries go before an event. */
+static uint32
+position_of(const Bucket *bucket, const Event *event)
+{
+	const Entry *entries = &bucket->entries[bucket->first];
+	TimestampTz at = event_edge(event, EDGE_AT);
+
+	if (bucket->count == 0 || entries[bucket->count - 1].at < at)
+		return bucket->count;
+
+	const Entry *place = first_after(entries, bucket->count, at);
+
+	while (place > entries && place[-1].at == at && place[-1].event->id > event->id)
+		place--;
+	return place - entries;
+}
+
+/* Moves the shorter side, so that rows in reverse order cost no more. */
+static Entry *
+open_gap(Store *store, Bucket *bucket, uint32 position)
+{
+	bool at_front = position < bucket->count / 2;
+
+	if (at_front ? bucket->first == 0 : bucket->first + bucket->count == bucket->capacity)
+		make_room(store, bucket, at_front);
+
+	Entry *entries = &bucket->entries[bucket->first];
+
+	if (at_front)
+	{
+		memmove(entries - 1, entries, position * sizeof(Entry));
+		bucket->first--;
+	}
+	else if (position < bucket->count)
+		memmove(entries + position + 1, entries + position,
+				(bucket->count - position) * sizeof(Entry));
+	bucket->count++;
+	return &bucket->entries[bucket->first + position];
+}
+
+void
+store_insert(Store *store, uint64 key, Event *event, TimestampTz now)
+{
+	bool is_found;
+
+	if (unlikely(now > store->next_sweep))
+		store_sweep(store, now);
+
+	Bucket *bucket = buckets_insert(store->buckets, key, &is_found);
+
+	if (!is_found)
+	{
+		bucket->entries = MemoryContextAlloc(store->memory, MIN_CAPACITY * sizeof(Entry));
+		bucket->capacity = MIN_CAPACITY;
+		bucket->first = bucket->count = 0;
+	}
+	expire(store, bucket, horizon_at(store, now));
+	*open_gap(store, bucket, position_of(bucket, event)) =
+		(Entry){event_edge(event, EDGE_AT), event_retain(event)};
+	store->nevents++;
+}
+
+/* Both bounds are inclusive. */
+Entries
+store_find(const Store *store, uint64 key, TimestampTz from, TimestampTz to)
+{
+	const Bucket *bucket = from <= to ? buckets_lookup(store->buckets, key) : NULL;
+
+	if (bucket == NULL)
+		return (Entries){NULL, NULL};
+
+	const Entry *entries = &bucket->entries[bucket->first];
+	const Entry *end = entries[bucket->count - 1].at <= to
+						   ? entries + bucket->count
+						   : first_after(entries, bucket->count, to);
+
+	if (entries->at >= from)
+		return (Entries){entries, end};
+	return (Entries){first_after(entries, end - entries, from - 1), end};
+}
+
+void
+store_visit(const Store *store, EventVisitor visit, void *argument)
+{
+	buckets_iterator iterator;
+	const Bucket *bucket;
+
+	buckets_start_iterate(store->buckets, &iterator);
+	while ((bucket = buckets_iterate(store->buckets, &iterator)) != NULL)
+		for (uint32 i = 0; i < bucket->count; i++)
+			visit(bucket->entries[bucket->first + i].event, argument);
+}

@@ -1,0 +1,46 @@
+/*
+ * stream.h
+ *	  An event table as the engine sees it, and the atoms that listen to it.
+ */
+#ifndef DEAL_STREAM_H
+#define DEAL_STREAM_H
+
+#include "engine/engine.h"
+
+typedef struct AtomState AtomState;
+
+typedef struct Stream
+{
+	int32 id; /* hash key */
+	Duration own_lateness;
+	Duration max_age;
+	bool has_history;
+	const Persona *owner;
+
+	List *columns; /* of UsedColumn; only ever grows */
+	List *decoders;
+	List *producers;   /* of Rule */
+	List *subscribers; /* of AtomState */
+
+	/* how events reach the subscribers; see stream_refresh() */
+	bool is_stale;
+	bool is_remembered; /* by a rule that keeps state */
+	MemoryContext routes;
+	List *unindexed;
+	List *indexes;
+
+	/* with what its producers pass on; see topology.c */
+	bool is_resolved;
+	Duration lateness;
+	Duration derived_span;
+	int rank;
+
+	int64 irregular[NUM_IRREGULARITIES];
+} Stream;
+
+extern Stream *stream_get(Engine *engine, int32 event_id);
+extern int stream_slot(Engine *engine, Stream *stream, const Input *input);
+extern void stream_refresh(Engine *engine, Stream *stream);
+extern void stream_dispatch(Stream *stream, Event *event);
+
+#endif
