@@ -22,11 +22,10 @@ C_DIALECT = -std=gnu11 -Wno-declaration-after-statement
 PG_CPPFLAGS = -Isrc
 PG_CFLAGS = $(C_DIALECT)
 
-# Calls within the library are direct and can be inlined.  Hiding its symbols
-# would do the same, but PostgreSQL 15 does not mark entry points as exported.
+# Only entry points are exported, so calls within the library can be inlined.
 ifeq ($(shell uname -s),Linux)
 PG_CFLAGS += -fno-semantic-interposition
-SHLIB_LINK += -Wl,-Bsymbolic-functions
+SHLIB_LINK += -Wl,--version-script=src/exports.map
 endif
 
 LISTENER = examples/fire/listener

@@ -1,0 +1,75 @@
+-- What users have defined, as of their last commit.  What the detector has put
+-- into effect so far is in the active_ tables.
+
+CREATE TABLE deal_private.setting (
+  name  text PRIMARY KEY,
+  value text NOT NULL
+);
+
+CREATE TABLE deal_private.event_table (
+  id           serial PRIMARY KEY,
+  relid        regclass NOT NULL UNIQUE,
+  time_column  text NOT NULL,
+  since_column text,
+  time_zone    text,              -- only where a column needs one
+  lateness     interval NOT NULL,
+  max_age      interval NOT NULL,
+  is_derived   boolean NOT NULL
+);
+
+CREATE TABLE deal_private.rule (
+  id         serial PRIMARY KEY,
+  schema     text NOT NULL,
+  name       text NOT NULL,
+  version_id int,                 -- NULL only while it is being created
+  is_enabled boolean NOT NULL DEFAULT true,
+  sources    int[],               -- the event tables that it reads,
+  target     int,                 -- the one that it detects into,
+  actions    int[],               -- and the actions that it calls
+  UNIQUE (schema, name)
+);
+CREATE INDEX ON deal_private.rule USING gin (sources) WITH (fastupdate = off);
+CREATE INDEX ON deal_private.rule (target);
+
+-- Never changed or deleted: the log, runs and the audit log refer to them.
+CREATE TABLE deal_private.rule_version (
+  id         serial PRIMARY KEY,
+  rule_id    int NOT NULL,
+  schema     text NOT NULL,
+  name       text NOT NULL,
+  definition text NOT NULL,
+  owner      regrole NOT NULL,
+  settings   text[] NOT NULL,     -- name=value, under which the text is read
+  relations  regclass[] NOT NULL, -- all that it reads
+  defined_at timestamptz NOT NULL DEFAULT now()
+);
+
+-- Never deleted: actions refer to them.
+CREATE TABLE deal_private.action_type (
+  id                serial PRIMARY KEY,
+  schema            text NOT NULL,
+  name              text NOT NULL,
+  owner             regrole NOT NULL,
+  parameter_names   text[] NOT NULL,
+  parameter_types   regtype[] NOT NULL,
+  parameter_typmods int[] NOT NULL,
+  channel           text NOT NULL,
+  retries           int NOT NULL,
+  expires           interval,
+  actuator          regrole,
+  is_dropped        boolean NOT NULL DEFAULT false
+);
+CREATE UNIQUE INDEX ON deal_private.action_type (schema, name) WHERE NOT is_dropped;
+CREATE INDEX ON deal_private.action_type (channel);
+
+CREATE FUNCTION deal_private.set_setting(name text, value text) RETURNS void
+BEGIN ATOMIC
+  INSERT INTO deal_private.setting VALUES (name, value)
+  ON CONFLICT ON CONSTRAINT setting_pkey DO UPDATE SET value = excluded.value;
+END;
+
+-- Definitions take turns, so each sees the last and they reach the log in order.
+CREATE FUNCTION deal_private.lock_definitions() RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+  LOCK TABLE deal_private.rule IN SHARE ROW EXCLUSIVE MODE;
+END $$;

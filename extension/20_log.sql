@@ -1,0 +1,150 @@
+-- The log and the detector's own state; src/log/README.md explains them.
+-- C code inserts into log, log_part, cycle and checkpoint by column position.
+
+CREATE SEQUENCE deal_private.log_number;
+CREATE SEQUENCE deal_private.log_parts_id;
+
+CREATE TABLE deal_private.log (
+  number     bigint PRIMARY KEY,
+  arrived    timestamptz NOT NULL,
+  parts_id   bigint NOT NULL,
+  nparts     int NOT NULL,
+  last_batch bytea NOT NULL
+);
+
+CREATE TABLE deal_private.log_part (
+  parts_id bigint,
+  part     int,
+  batch    bytea NOT NULL,
+  PRIMARY KEY (parts_id, part)
+);
+
+CREATE TABLE deal_private.cycle (
+  id            bigint PRIMARY KEY,
+  highest       bigint NOT NULL,
+  open          bigint NOT NULL,
+  next_part     int NOT NULL,
+  clock_epoch   bigint NOT NULL,
+  clock         timestamptz NOT NULL,
+  closed        timestamptz NOT NULL,
+  next_event_id bigint NOT NULL,
+  gaps          bigint[] NOT NULL,
+  numbers       bigint[] NOT NULL,
+  derived       bytea
+);
+
+CREATE TABLE deal_private.checkpoint (
+  rule_id int,
+  part    int,
+  batch   bytea NOT NULL,
+  PRIMARY KEY (rule_id, part)
+);
+
+-- Batches are short-lived and sized to a page: they stay in line, uncompressed.
+-- Their tables are vacuumed by the number of dead rows, whatever the live ones.
+DO $$
+DECLARE
+  stored record;
+BEGIN
+  FOR stored IN VALUES ('log', 'last_batch'), ('log_part', 'batch'), ('cycle', 'derived'),
+                       ('checkpoint', 'batch')
+  LOOP
+    EXECUTE format('ALTER TABLE deal_private.%I ALTER %I SET STORAGE EXTERNAL,
+                    SET (toast_tuple_target = %s, autovacuum_vacuum_scale_factor = 0,
+                         autovacuum_vacuum_threshold = 1000, autovacuum_vacuum_cost_delay = 0)',
+                   stored.column1, stored.column2, current_setting('block_size')::int - 32);
+  END LOOP;
+END $$;
+
+CREATE TABLE deal_private.active_event (
+  event_id int PRIMARY KEY,
+  lateness interval NOT NULL,
+  max_age  interval NOT NULL
+);
+
+CREATE TABLE deal_private.active_rule (
+  rule_id          int PRIMARY KEY,
+  version_id       int NOT NULL,
+  checkpoint_cycle bigint,
+  delay            interval -- NULL if the rule could not be compiled
+);
+
+-- Increments, so that a busy rule has no hot row.
+CREATE TABLE deal_private.rule_count (
+  id          bigserial,
+  rule_id     int NOT NULL,
+  matches     bigint NOT NULL,
+  suppressed  bigint NOT NULL,
+  errors      bigint NOT NULL,
+  events_kept bigint NOT NULL,
+  last_error  text
+);
+
+CREATE VIEW deal_private.rule_total AS
+SELECT rule_id, sum(matches)::bigint AS matches, sum(suppressed)::bigint AS suppressed,
+       sum(errors)::bigint AS errors,
+       (array_agg(events_kept ORDER BY id DESC))[1] AS events_kept,
+       (array_agg(last_error ORDER BY id DESC) FILTER (WHERE last_error IS NOT NULL))[1]
+         AS last_error,
+       count(*) AS increments
+FROM deal_private.rule_count GROUP BY rule_id;
+
+-- The matches that ONCE PER has let through.
+CREATE TABLE deal_private.acceptance (
+  id         bigserial,
+  rule_id    int NOT NULL,
+  key        jsonb NOT NULL,
+  at         timestamptz NOT NULL,
+  run_id     bigint,
+  busy_until timestamptz NOT NULL,
+  forget_at  timestamptz NOT NULL
+);
+CREATE INDEX ON deal_private.acceptance (rule_id, id);
+CREATE INDEX ON deal_private.acceptance (forget_at);
+
+CREATE FUNCTION deal_private.log_event_table(event_id int, lateness interval, max_age interval,
+                                             is_empty boolean)
+  RETURNS void LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'deal_log_event_table';
+CREATE FUNCTION deal_private.log_rule(rule_id int, version_id int)
+  RETURNS void LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'deal_log_rule';
+CREATE FUNCTION deal_private.log_clock(epoch bigint)
+  RETURNS void LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'deal_log_clock';
+CREATE FUNCTION deal_private.log_advance(until timestamptz)
+  RETURNS void LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'deal_log_advance';
+CREATE FUNCTION deal_private.log_action_ended(run_id bigint)
+  RETURNS void LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'deal_log_action_ended';
+
+-- The detector starts a version of a rule afresh, or with 0 stops the rule.
+CREATE FUNCTION deal_private.activate(rule int, version int) RETURNS void
+BEGIN ATOMIC
+  DELETE FROM deal_private.checkpoint WHERE rule_id = rule;
+  DELETE FROM deal_private.active_rule WHERE rule_id = rule;
+  INSERT INTO deal_private.active_rule SELECT rule, version WHERE version <> 0;
+END;
+
+CREATE FUNCTION deal_private.trim_log(from_cycle bigint, to_cycle bigint)
+RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+  WITH finished AS (
+    DELETE FROM deal_private.log
+    WHERE number = ANY (ARRAY(SELECT unnest(numbers) FROM deal_private.cycle
+                              WHERE id BETWEEN from_cycle AND to_cycle))
+      AND number <> (SELECT open FROM deal_private.cycle WHERE id = to_cycle)
+    RETURNING parts_id)
+  DELETE FROM deal_private.log_part
+  WHERE parts_id = ANY (ARRAY(SELECT parts_id FROM finished WHERE parts_id <> 0));
+
+  DELETE FROM deal_private.cycle WHERE id >= from_cycle AND id < to_cycle;
+END $$;
+
+CREATE FUNCTION deal_private.tidy(clock timestamptz) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+  DELETE FROM deal_private.acceptance WHERE forget_at < clock;
+
+  WITH total AS (SELECT * FROM deal_private.rule_total WHERE increments > 8),
+       replaced AS (DELETE FROM deal_private.rule_count
+                    WHERE rule_id IN (SELECT rule_id FROM total))
+  INSERT INTO deal_private.rule_count
+    (rule_id, matches, suppressed, errors, events_kept, last_error)
+  SELECT rule_id, matches, suppressed, errors, events_kept, last_error FROM total;
+END $$;

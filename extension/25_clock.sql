@@ -1,0 +1,113 @@
+-- The clock, and stopping and waiting for the detector.
+
+-- 0 on the wall clock; otherwise a number for this start of the data clock.
+CREATE FUNCTION deal_private.clock_epoch() RETURNS bigint LANGUAGE plpgsql STABLE AS $$
+BEGIN
+  RETURN coalesce((SELECT value::bigint FROM deal_private.setting WHERE name = 'clock_epoch'), 0);
+END $$;
+
+CREATE FUNCTION deal_private.is_paused() RETURNS boolean LANGUAGE plpgsql STABLE AS $$
+BEGIN
+  RETURN EXISTS (SELECT FROM deal_private.setting WHERE name = 'paused' AND value::boolean);
+END $$;
+
+-- The time on deal's clock; the real time until a data clock has started.
+CREATE FUNCTION deal_private.present_time() RETURNS timestamptz LANGUAGE plpgsql AS $$
+DECLARE
+  epoch bigint := deal_private.clock_epoch();
+BEGIN
+  IF epoch = 0 THEN
+    RETURN clock_timestamp();
+  END IF;
+  RETURN coalesce((SELECT CASE WHEN clock_epoch = epoch THEN nullif(clock, '-infinity') END
+                   FROM deal_private.cycle ORDER BY id DESC LIMIT 1),
+                  clock_timestamp());
+END $$;
+
+CREATE FUNCTION deal_private.reschedule() RETURNS void
+  LANGUAGE c AS 'MODULE_PATHNAME', 'deal_reschedule';
+
+CREATE SEQUENCE deal_private.clock_starts;
+
+CREATE FUNCTION deal_private.set_clock(clock text) RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+  epoch bigint := 0;
+BEGIN
+  PERFORM deal_private.require(clock IN ('wall', 'data'), format('there is no clock %L', clock),
+                               'The clocks are ''wall'' and ''data''.');
+  PERFORM deal_private.lock_definitions();
+  IF clock = 'data' THEN
+    epoch := nextval('deal_private.clock_starts');
+  ELSIF deal_private.clock_epoch() = 0 THEN
+    RETURN;
+  END IF;
+  PERFORM deal_private.set_setting('clock_epoch', epoch::text);
+  PERFORM deal_private.log_clock(epoch);
+  PERFORM deal_private.audit_command('clock', data => jsonb_build_object('clock', clock));
+END $$;
+
+CREATE FUNCTION deal.set_clock(clock text) RETURNS void
+  LANGUAGE c AS 'MODULE_PATHNAME', 'deal_call_private';
+COMMENT ON FUNCTION deal.set_clock IS
+  'follows the wall clock, or starts a clock that follows the times in the data';
+
+CREATE FUNCTION deal_private.advance(t timestamptz) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+  PERFORM deal_private.require(isfinite(t), 'the clock can only advance to a finite time');
+  IF deal_private.clock_epoch() = 0 THEN
+    RAISE object_not_in_prerequisite_state USING
+      MESSAGE = 'the wall clock cannot be advanced',
+      HINT = 'Call deal.set_clock(''data'') first.';
+  END IF;
+  PERFORM deal_private.log_advance(t);
+END $$;
+
+CREATE FUNCTION deal.advance(t timestamptz) RETURNS void
+  LANGUAGE c AS 'MODULE_PATHNAME', 'deal_call_private';
+COMMENT ON FUNCTION deal.advance IS
+  'moves the data clock at commit, and closes every window that ends by then';
+
+CREATE FUNCTION deal_private.set_paused(is_paused boolean) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+  PERFORM deal_private.lock_definitions();
+  IF is_paused <> deal_private.is_paused() THEN
+    PERFORM deal_private.set_setting('paused', is_paused::text);
+    PERFORM deal_private.audit_command(CASE WHEN is_paused THEN 'paused' ELSE 'resumed' END);
+    PERFORM deal_private.reschedule();
+  END IF;
+END $$;
+
+CREATE FUNCTION deal_private.pause() RETURNS void RETURN deal_private.set_paused(true);
+CREATE FUNCTION deal.pause() RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'deal_call_private';
+COMMENT ON FUNCTION deal.pause IS 'stops detection and scheduling; rows wait in the log';
+
+CREATE FUNCTION deal_private.resume() RETURNS void RETURN deal_private.set_paused(false);
+CREATE FUNCTION deal.resume() RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'deal_call_private';
+COMMENT ON FUNCTION deal.resume IS 'carries on after deal.pause()';
+
+CREATE FUNCTION deal.sync() RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'deal_sync';
+COMMENT ON FUNCTION deal.sync IS 'waits until all that has been committed is processed';
+
+CREATE FUNCTION deal_private.detector_report(
+  OUT pid int, OUT memory_bytes bigint, OUT last_error text, OUT last_error_at timestamptz)
+  LANGUAGE c AS 'MODULE_PATHNAME', 'deal_detector_report';
+
+CREATE VIEW deal.status AS
+SELECT CASE WHEN s.is_paused THEN 'paused' WHEN d.pid IS NULL THEN 'stopped' ELSE 'running' END
+         AS state,
+       d.pid,
+       CASE WHEN s.epoch = 0 THEN 'wall' ELSE 'data' END AS clock,
+       CASE WHEN s.epoch = 0 THEN statement_timestamp()
+            WHEN s.epoch = c.clock_epoch THEN nullif(c.clock, '-infinity') END AS clock_time,
+       b.backlog,
+       coalesce(statement_timestamp() - b.oldest, '0') AS lag,
+       d.memory_bytes, d.last_error, d.last_error_at
+FROM deal_private.detector_report() d
+CROSS JOIN (SELECT coalesce(bool_or(value = 'true') FILTER (WHERE name = 'paused'), false)
+                     AS is_paused,
+                   coalesce(min(value) FILTER (WHERE name = 'clock_epoch'), '0')::bigint AS epoch
+            FROM deal_private.setting) s
+LEFT JOIN (SELECT * FROM deal_private.cycle ORDER BY id DESC LIMIT 1) c ON true
+CROSS JOIN LATERAL (SELECT count(*) AS backlog, min(arrived) AS oldest FROM deal_private.log
+                    WHERE number > coalesce(c.highest, 0) OR number = ANY (c.gaps || c.open)) b;
+COMMENT ON VIEW deal.status IS 'the state of this database''s detector';

@@ -1,0 +1,138 @@
+-- The audit log.
+
+CREATE SEQUENCE deal_private.audit_id;
+
+CREATE TABLE deal_private.audit (
+  id         bigint PRIMARY KEY DEFAULT nextval('deal_private.audit_id'),
+  at         timestamptz NOT NULL,
+  since      timestamptz NOT NULL,
+  logged_at  timestamptz NOT NULL DEFAULT clock_timestamp(),
+  run_id     bigint,
+  action_id  bigint,
+  cause_id   bigint,           -- the entry that led to this one
+  version_id int,              -- of the rule
+  owner      regrole NOT NULL, -- who may always see it
+  kind       text NOT NULL,
+  schema     text,
+  name       text,
+  actor      text,             -- where it is not the owner's rule that acted
+  data       jsonb NOT NULL,
+  rows       bytea             -- copies of the events behind it
+);
+
+-- Records what the caller did.
+CREATE FUNCTION deal_private.audit_command(
+  kind text, schema text DEFAULT NULL, name text DEFAULT NULL, data jsonb DEFAULT '{}',
+  version_id int DEFAULT NULL, owner regrole DEFAULT deal_private.caller())
+RETURNS void
+BEGIN ATOMIC
+  INSERT INTO deal_private.audit (at, since, kind, schema, name, data, version_id, owner, actor)
+  SELECT t, t, kind, schema, name, data, version_id, owner, pg_get_userbyid(deal_private.caller())
+  FROM deal_private.present_time() t;
+END;
+
+-- Records what the detector noticed about an event table.
+CREATE FUNCTION deal_private.audit_table(event_id int, kind text, at timestamptz, data jsonb)
+RETURNS void
+BEGIN ATOMIC
+  INSERT INTO deal_private.audit (at, since, kind, schema, name, data, owner)
+  SELECT at, at, kind, n.nspname, c.relname, data, c.relowner
+  FROM deal_private.event_table e
+  JOIN pg_class c ON c.oid = e.relid
+  JOIN pg_namespace n ON n.oid = c.relnamespace
+  WHERE e.id = event_id;
+END;
+
+-- has_table_privilege() knows nothing of row security, hence the second test.
+CREATE FUNCTION deal_private.may_read(reader oid, relations regclass[]) RETURNS boolean
+STABLE STRICT PARALLEL SAFE
+RETURN (SELECT coalesce(bool_and(coalesce(has_table_privilege(reader, c.oid, 'SELECT')
+                                          AND NOT c.relrowsecurity, false)), false)
+        FROM unnest(relations) AS r(relid) LEFT JOIN pg_class c ON c.oid = r.relid);
+
+-- What a rule made is for its owner, and for those who can read all that it read.
+CREATE FUNCTION deal_private.may_see(reader oid, owner oid, relations regclass[])
+RETURNS boolean STABLE PARALLEL SAFE
+RETURN pg_has_role(reader, owner, 'USAGE') OR deal_private.may_read(reader, relations);
+
+CREATE FUNCTION deal_private.reader() RETURNS oid STABLE PARALLEL SAFE
+RETURN quote_ident(current_user)::regrole;
+
+CREATE VIEW deal.audit WITH (security_barrier) AS
+SELECT a.id, a.at, a.since, a.logged_at, a.kind,
+       deal_private.printed_name(v.schema, v.name, (SELECT current_schemas(false)::text[])) AS rule,
+       deal_private.printed_name(a.schema, a.name, (SELECT current_schemas(false)::text[])) AS name,
+       a.data, a.run_id, a.action_id,
+       coalesce(a.actor, pg_get_userbyid(v.owner)) COLLATE "default" AS actor
+FROM deal_private.audit a LEFT JOIN deal_private.rule_version v ON v.id = a.version_id
+WHERE deal_private.may_see((SELECT deal_private.reader()), a.owner, v.relations);
+COMMENT ON VIEW deal.audit IS 'all that was defined, detected, issued and delivered';
+
+CREATE FUNCTION deal_private.cause_rows(rows bytea)
+RETURNS TABLE (label text, event_id int, at timestamptz, since timestamptz, data jsonb)
+  LANGUAGE c STRICT STABLE AS 'MODULE_PATHNAME', 'deal_cause_rows';
+
+CREATE TYPE deal.cause AS (
+  depth int, audit_id bigint, at timestamptz, since timestamptz, kind text, rule text, name text,
+  label text, data jsonb, definition text
+);
+
+CREATE VIEW deal_private.callers_audit AS
+SELECT a.*, v.definition,
+       deal_private.printed_name(v.schema, v.name, deal_private.caller_schemas()) AS rule
+FROM deal_private.audit a LEFT JOIN deal_private.rule_version v ON v.id = a.version_id
+WHERE deal_private.may_see(deal_private.caller(), a.owner, v.relations);
+
+-- An entry and, depth first, all that led to it.  A derived row stands for the
+-- entry that detected it, unless that is hidden or the row was inserted by hand.
+CREATE FUNCTION deal_private.causes(entry deal_private.callers_audit, depth int, label text)
+RETURNS SETOF deal.cause LANGUAGE plpgsql STABLE AS $$
+DECLARE
+  schemas text[] := deal_private.caller_schemas();
+  cause record;
+  earlier deal_private.callers_audit;
+BEGIN
+  RETURN NEXT (depth, entry.id, entry.at, entry.since, entry.kind, entry.rule,
+               deal_private.printed_name(entry.schema, entry.name, schemas), label, entry.data,
+               entry.definition)::deal.cause;
+
+  FOR earlier IN SELECT * FROM deal_private.callers_audit WHERE id = entry.cause_id LOOP
+    RETURN QUERY SELECT * FROM deal_private.causes(earlier, depth + 1, NULL);
+  END LOOP;
+
+  FOR cause IN
+    SELECT r.*, n.nspname::text AS schema, c.relname::text AS name
+    FROM deal_private.cause_rows(entry.rows) WITH ORDINALITY r
+    LEFT JOIN deal_private.event_table e ON e.id = r.event_id
+    LEFT JOIN pg_class c ON c.oid = e.relid
+    LEFT JOIN pg_namespace n ON n.oid = c.relnamespace
+    ORDER BY r.ordinality
+  LOOP
+    SELECT * INTO earlier FROM deal_private.callers_audit a
+    WHERE a.id = substring(cause.data ->> 'audit_id' FROM '^\d{1,18}$')::bigint
+      AND a.id < entry.id AND a.kind = 'detected'
+      AND (a.schema, a.name, a.at) = (cause.schema, cause.name, cause.at);
+    IF FOUND THEN
+      RETURN QUERY SELECT * FROM deal_private.causes(earlier, depth + 1, cause.label);
+    ELSE
+      RETURN NEXT (depth + 1, NULL, cause.at, cause.since, 'event', NULL,
+                   deal_private.printed_name(cause.schema, cause.name, schemas), cause.label,
+                   cause.data, NULL)::deal.cause;
+    END IF;
+  END LOOP;
+END $$;
+
+CREATE FUNCTION deal_private.why(audit_id bigint) RETURNS SETOF deal.cause
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+  entry deal_private.callers_audit;
+BEGIN
+  SELECT * INTO entry FROM deal_private.callers_audit WHERE id = audit_id;
+  IF FOUND THEN
+    RETURN QUERY SELECT * FROM deal_private.causes(entry, 0, NULL);
+  END IF;
+END $$;
+
+CREATE FUNCTION deal.why(audit_id bigint) RETURNS SETOF deal.cause
+  LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'deal_call_private';
+COMMENT ON FUNCTION deal.why IS 'an audit entry and its causes, down to copies of the rows';

@@ -1,0 +1,181 @@
+-- Event tables.
+
+CREATE FUNCTION deal_private.capture() RETURNS trigger
+  LANGUAGE c AS 'MODULE_PATHNAME', 'deal_capture';
+
+CREATE FUNCTION deal_private.owned_table(relid regclass) RETURNS pg_class LANGUAGE plpgsql AS $$
+DECLARE
+  class pg_class;
+BEGIN
+  SELECT * INTO class FROM pg_class WHERE oid = relid;
+  IF NOT FOUND THEN
+    RAISE undefined_table USING MESSAGE = format('table %s does not exist', relid);
+  END IF;
+  PERFORM deal_private.require_owner(class.relowner, 'table', class.relname);
+  RETURN class;
+END $$;
+
+-- Checks a time or since column, and returns whether it lacks a time zone.
+CREATE FUNCTION deal_private.is_local_time(relid regclass, column_name text)
+RETURNS boolean LANGUAGE plpgsql STRICT AS $$
+DECLARE
+  type regtype;
+BEGIN
+  SELECT atttypid INTO type FROM pg_attribute
+  WHERE attrelid = relid AND attname = column_name::name AND attnum > 0;
+  IF NOT FOUND THEN
+    RAISE undefined_column USING
+      MESSAGE = format('event table %s has no column "%s"', relid, column_name),
+      HINT = 'time_column and since_column name the columns that hold an event''s time.';
+  END IF;
+
+  WHILE (SELECT typtype = 'd' FROM pg_type WHERE oid = type) LOOP
+    type := (SELECT typbasetype FROM pg_type WHERE oid = type);
+  END LOOP;
+  IF type NOT IN ('timestamptz'::regtype, 'timestamp'::regtype) THEN
+    RAISE datatype_mismatch USING
+      MESSAGE = format('column "%s" of event table %s is of type %s', column_name, relid, type),
+      HINT = 'An event''s time is a timestamptz or a timestamp.';
+  END IF;
+  RETURN type = 'timestamp'::regtype;
+END $$;
+
+CREATE FUNCTION deal_private.install_capture(event deal_private.event_table)
+RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+  is_partitioned boolean := (SELECT relkind = 'p' FROM pg_class WHERE oid = event.relid);
+BEGIN
+  -- Deletes show which inserts are only an UPDATE's moves between partitions.
+  EXECUTE format('CREATE OR REPLACE TRIGGER deal_capture AFTER INSERT %s ON %s FOR EACH ROW
+                  EXECUTE FUNCTION deal_private.capture(%L, %L, %L, %L, %L)',
+                 CASE WHEN is_partitioned THEN 'OR DELETE' END, event.relid, event.id,
+                 event.time_column, coalesce(event.since_column, ''),
+                 coalesce(event.time_zone, ''),
+                 (extract(epoch FROM event.max_age) * 1000000)::bigint);
+  -- ALWAYS, so that it fires for logical replication too.
+  EXECUTE format('ALTER TABLE %s ENABLE ALWAYS TRIGGER deal_capture', event.relid);
+
+  -- The trigger's lock keeps writers out, so an empty table has no history to miss.
+  PERFORM deal_private.log_event_table(event.id, event.lateness, event.max_age,
+                                       NOT is_partitioned AND pg_relation_size(event.relid) = 0);
+END $$;
+
+CREATE FUNCTION deal_private.audit_event_table(kind text, event deal_private.event_table)
+RETURNS void
+BEGIN ATOMIC
+  SELECT deal_private.audit_command(
+           kind, n.nspname, c.relname, owner => c.relowner,
+           data => jsonb_strip_nulls(to_jsonb(event) - '{id,relid,is_derived}'::text[])
+                   || '{"type": "event"}')
+  FROM pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace WHERE c.oid = (event).relid;
+END;
+
+CREATE FUNCTION deal_private.store_event(event deal_private.event_table)
+RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+  event.id := coalesce(event.id, nextval('deal_private.event_table_id_seq'));
+  DELETE FROM deal_private.event_table WHERE id = event.id;
+  INSERT INTO deal_private.event_table SELECT event.*;
+  PERFORM deal_private.install_capture(event);
+  PERFORM deal_private.audit_event_table('defined', event);
+END $$;
+
+-- Its rules' sources pass their lateness on, so it needs none of its own.
+CREATE FUNCTION deal_private.register_derived(relid regclass) RETURNS void
+RETURN deal_private.store_event((NULL, relid, 'at', 'since', NULL, '0', '1 day', true));
+
+CREATE FUNCTION deal_private.rules_using(event_id int) RETURNS SETOF deal_private.rule STABLE
+BEGIN ATOMIC
+  SELECT * FROM deal_private.rule WHERE sources @> ARRAY[event_id] OR target = event_id
+  ORDER BY id;
+END;
+
+CREATE FUNCTION deal_private.check_event_table(class pg_class) RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+  IF class.relkind NOT IN ('r', 'p') OR class.relpersistence = 't'
+     OR class.relnamespace IN ('pg_catalog'::regnamespace, 'deal_private'::regnamespace) THEN
+    RAISE wrong_object_type USING
+      MESSAGE = format('"%s" cannot be an event table', class.relname),
+      HINT = 'Only ordinary and partitioned tables can be, and not temporary ones.';
+  ELSIF EXISTS (SELECT FROM deal_private.event_table
+                WHERE relid <> class.oid
+                  AND relid IN (SELECT relid FROM pg_partition_ancestors(class.oid)
+                                UNION SELECT relid FROM pg_partition_tree(class.oid))) THEN
+    RAISE duplicate_object USING
+      MESSAGE = format('"%s" shares rows with another event table', class.relname),
+      HINT = 'A partitioned table and its partitions cannot both be event tables.';
+  END IF;
+END $$;
+
+CREATE FUNCTION deal_private.create_event(
+  "table" regclass, time_column text, since_column text, lateness interval, max_age interval,
+  time_zone text, replace boolean)
+RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+  class pg_class := deal_private.owned_table("table");
+  old deal_private.event_table;
+  new deal_private.event_table;
+BEGIN
+  PERFORM deal_private.lock_definitions();
+  PERFORM deal_private.check_event_table(class);
+  PERFORM deal_private.require(time_column IS NOT NULL, 'time_column must not be null');
+  PERFORM deal_private.require(lateness BETWEEN '0' AND '1000 years',
+                               'lateness must be between zero and a thousand years');
+  PERFORM deal_private.require(max_age > '0' AND max_age BETWEEN lateness AND '1000 years',
+                               'max_age must be positive, and between lateness and a thousand years');
+
+  SELECT * INTO old FROM deal_private.event_table WHERE relid = "table";
+  new := (old.id, "table", time_column, nullif(since_column, time_column), NULL::text, lateness,
+          max_age, coalesce(old.is_derived, false));
+  IF true IN (deal_private.is_local_time("table", time_column),
+              deal_private.is_local_time("table", since_column)) THEN
+    new.time_zone := set_config('TimeZone', coalesce(time_zone, current_setting('TimeZone')), true);
+  END IF;
+
+  IF new IS NOT DISTINCT FROM old THEN
+    RETURN;
+  ELSIF old.id IS NOT NULL AND replace IS NOT TRUE THEN
+    PERFORM deal_private.refuse_duplicate('event table', class.relname);
+  ELSIF (new.time_column, new.since_column) IS DISTINCT FROM (old.time_column, old.since_column) THEN
+    PERFORM deal_private.drop_dependents(ARRAY(SELECT deal_private.rules_using(old.id)), false,
+                                         format('change the time columns of %I', class.relname));
+  END IF;
+  PERFORM deal_private.store_event(new);
+END $$;
+
+CREATE FUNCTION deal.create_event(
+  "table" regclass, time_column text DEFAULT 'at', since_column text DEFAULT NULL,
+  lateness interval DEFAULT '1 s', max_age interval DEFAULT '1 day', time_zone text DEFAULT NULL,
+  replace boolean DEFAULT false)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'deal_call_private';
+COMMENT ON FUNCTION deal.create_event IS 'makes an event of every row committed to a table';
+
+CREATE FUNCTION deal_private.drop_event("table" regclass, cascade boolean)
+RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+  class pg_class := deal_private.owned_table("table");
+  event deal_private.event_table;
+BEGIN
+  PERFORM deal_private.lock_definitions();
+  DELETE FROM deal_private.event_table WHERE relid = "table" RETURNING * INTO event;
+  IF NOT FOUND THEN
+    RAISE wrong_object_type USING MESSAGE = format('"%s" is not an event table', class.relname);
+  END IF;
+  PERFORM deal_private.drop_dependents(ARRAY(SELECT deal_private.rules_using(event.id)),
+                                       cascade, format('drop event table %I', class.relname));
+  EXECUTE format('DROP TRIGGER IF EXISTS deal_capture ON %s', "table");
+  PERFORM deal_private.audit_event_table('dropped', event);
+END $$;
+
+CREATE FUNCTION deal.drop_event("table" regclass, cascade boolean DEFAULT false)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'deal_call_private';
+COMMENT ON FUNCTION deal.drop_event IS 'makes an event table an ordinary one again';
+
+CREATE VIEW deal.events AS
+SELECT e.relid AS name, e.time_column, e.since_column, e.time_zone, e.lateness, e.max_age,
+       e.is_derived AS derived,
+       EXISTS (SELECT FROM pg_trigger
+               WHERE tgrelid = e.relid AND tgname = 'deal_capture' AND tgenabled IN ('A', 'O'))
+         AS capturing
+FROM deal_private.event_table e;
+COMMENT ON VIEW deal.events IS 'the event tables';

@@ -1,0 +1,223 @@
+-- Rules.  deal.create_rule itself is in C, and calls open_rule and define_rule.
+
+-- Finds or creates the rule that is about to be defined.  Returns NULLs if it
+-- already has this definition.
+CREATE FUNCTION deal_private.open_rule(
+  qualified text, new_definition text, new_settings text[], replace boolean,
+  OUT rule_id int, OUT marker oid, OUT owner oid)
+LANGUAGE plpgsql AS $$
+DECLARE
+  place record := deal_private.creation_name(qualified);
+  old deal_private.rule_version;
+BEGIN
+  PERFORM deal_private.lock_definitions();
+  SELECT v.* INTO old FROM deal_private.rule r JOIN deal_private.rule_version v ON v.id = r.version_id
+  WHERE r.schema = place.schema AND r.name = place.name;
+
+  IF FOUND THEN
+    PERFORM deal_private.require_owner(old.owner, 'rule', old.name);
+    IF (old.definition, old.settings) = (new_definition, new_settings) THEN
+      RETURN;
+    ELSIF NOT replace THEN
+      PERFORM deal_private.refuse_duplicate('rule', old.name);
+    END IF;
+    rule_id := old.rule_id;
+  ELSE
+    INSERT INTO deal_private.rule (schema, name) VALUES (place.schema, place.name)
+    RETURNING id INTO rule_id;
+  END IF;
+
+  IF old.id IS NULL OR deal_private.marker('rule', place.schema, place.name) IS NULL THEN
+    PERFORM deal_private.create_marker('rule', place.schema, place.name);
+  END IF;
+  marker := deal_private.marker('rule', place.schema, place.name);
+  owner := coalesce(old.owner, deal_private.caller());
+END $$;
+
+-- A table by which a rule's detections would come back to it, or NULL.
+CREATE FUNCTION deal_private.cycle_through(rule_id int, own_sources int[], own_target int)
+RETURNS text LANGUAGE plpgsql STABLE AS $$
+BEGIN
+  RETURN (
+    WITH RECURSIVE fed(event_id) AS (
+      SELECT own_target
+      UNION
+      SELECT r.target FROM fed JOIN deal_private.rule r ON r.sources @> ARRAY[fed.event_id]
+      WHERE r.id <> rule_id AND r.target IS NOT NULL)
+    SELECT min(e.relid::text) FROM fed JOIN deal_private.event_table e ON e.id = fed.event_id
+    WHERE e.id = ANY (own_sources));
+END $$;
+
+CREATE FUNCTION deal_private.define_rule(
+  rule_id int, definition text, owner regrole, settings text[], new_sources int[], new_target int,
+  new_actions int[])
+RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+  rule deal_private.rule := (SELECT r FROM deal_private.rule r WHERE id = rule_id);
+  version int;
+BEGIN
+  INSERT INTO deal_private.rule_version
+    (rule_id, schema, name, definition, owner, settings, relations)
+  VALUES (rule_id, rule.schema, rule.name, definition, owner, settings, ARRAY(
+    SELECT refobjid FROM pg_depend
+    WHERE classid = 'pg_proc'::regclass AND refclassid = 'pg_class'::regclass
+      AND objid = (SELECT deal_private.marker('rule', rule.schema, rule.name))
+    EXCEPT SELECT relid FROM deal_private.event_table WHERE id = new_target))
+  RETURNING id INTO version;
+
+  UPDATE deal_private.rule
+  SET version_id = version, sources = new_sources, target = new_target, actions = new_actions
+  WHERE id = rule_id;
+  IF rule.is_enabled THEN
+    PERFORM deal_private.log_rule(rule_id, version);
+  END IF;
+  PERFORM deal_private.audit_command(
+    'defined', version_id => version, owner => owner,
+    data => jsonb_build_object('type', 'rule', 'definition', definition));
+END $$;
+
+CREATE FUNCTION deal.create_rule(name text, definition text, replace boolean DEFAULT false)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'deal_create_rule';
+COMMENT ON FUNCTION deal.create_rule IS 'defines a rule, which takes effect at commit';
+
+CREATE FUNCTION deal_private.compile_rule(version_id int) RETURNS void
+  LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'deal_compile_rule';
+
+-- Refuses a change, with the rule's name, if the rule does not survive it.  A
+-- rule never stands in the way of taking its owner's privileges.
+CREATE FUNCTION deal_private.require_working(rule deal_private.rule)
+RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+  PERFORM deal_private.compile_rule(rule.version_id);
+EXCEPTION
+  WHEN insufficient_privilege THEN NULL;
+  WHEN syntax_error_or_access_rule_violation OR invalid_schema_name OR data_exception THEN
+    RAISE dependent_objects_still_exist USING
+      MESSAGE = format('the change would break rule %I.%I', rule.schema, rule.name),
+      DETAIL = format('The rule would fail with: %s', SQLERRM),
+      HINT = 'Drop the rule, make the change and define the rule again, in one transaction.';
+END $$;
+
+CREATE FUNCTION deal_private.rule_owner(rule deal_private.rule) RETURNS regrole STABLE
+RETURN (SELECT owner FROM deal_private.rule_version WHERE id = (rule).version_id);
+
+CREATE FUNCTION deal_private.owned_rule(qualified text) RETURNS deal_private.rule
+LANGUAGE plpgsql STABLE AS $$
+DECLARE
+  rule deal_private.rule;
+BEGIN
+  SELECT r.* INTO rule
+  FROM deal_private.lookup_names(qualified) n JOIN deal_private.rule r USING (schema, name)
+  ORDER BY n.place LIMIT 1;
+  IF NOT FOUND THEN
+    RAISE undefined_object USING MESSAGE = format('rule "%s" does not exist', qualified);
+  END IF;
+  PERFORM deal_private.require_owner(deal_private.rule_owner(rule), 'rule', rule.name);
+  RETURN rule;
+END $$;
+
+CREATE FUNCTION deal_private.audit_rule(kind text, rule deal_private.rule) RETURNS void
+RETURN deal_private.audit_command(kind, data => '{"type": "rule"}', version_id => (rule).version_id,
+                                  owner => deal_private.rule_owner(rule));
+
+CREATE FUNCTION deal_private.forget_rule(rule deal_private.rule) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+  DELETE FROM deal_private.rule WHERE id = rule.id;
+  IF FOUND THEN
+    PERFORM deal_private.log_rule(rule.id, 0);
+    PERFORM deal_private.audit_rule('dropped', rule);
+    PERFORM deal_private.drop_marker('rule', rule.schema, rule.name);
+  END IF;
+END $$;
+
+-- The table that a rule detects into stays, with its rows.  But the rules that
+-- read it depend on the last rule that writes it.
+CREATE FUNCTION deal_private.remove_rule(rule deal_private.rule, cascade boolean)
+RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+  PERFORM deal_private.forget_rule(rule);
+  IF (SELECT is_derived FROM deal_private.event_table WHERE id = rule.target)
+     AND NOT EXISTS (SELECT FROM deal_private.rule WHERE target = rule.target) THEN
+    PERFORM deal_private.drop_dependents(ARRAY(SELECT deal_private.rules_using(rule.target)),
+                                         cascade, format('drop rule %I', rule.name));
+  END IF;
+END $$;
+
+CREATE FUNCTION deal_private.drop_dependents(rules deal_private.rule[], cascade boolean, deed text)
+RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+  rule deal_private.rule;
+BEGIN
+  FOREACH rule IN ARRAY rules LOOP
+    IF cascade IS NOT TRUE THEN
+      RAISE dependent_objects_still_exist USING
+        MESSAGE = format('cannot %s because rule %I depends on it', deed, rule.name),
+        HINT = 'Drop the rule first. The drop functions do so with cascade => true.';
+    ELSIF EXISTS (SELECT FROM deal_private.rule WHERE id = rule.id) THEN
+      RAISE NOTICE 'drop cascades to rule %', quote_ident(rule.name);
+      PERFORM deal_private.remove_rule(rule, true);
+    END IF;
+  END LOOP;
+END $$;
+
+CREATE FUNCTION deal_private.drop_rule(name text, cascade boolean) RETURNS void
+LANGUAGE plpgsql AS $$
+BEGIN
+  PERFORM deal_private.lock_definitions();
+  PERFORM deal_private.remove_rule(deal_private.owned_rule(name), cascade);
+END $$;
+
+CREATE FUNCTION deal.drop_rule(name text, cascade boolean DEFAULT false)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'deal_call_private';
+COMMENT ON FUNCTION deal.drop_rule IS 'removes a rule; its detections and runs stay';
+
+-- Enabling also gives another try to a rule that the detector could not compile.
+CREATE FUNCTION deal_private.switch_rule(qualified text, enables boolean) RETURNS void
+LANGUAGE plpgsql AS $$
+DECLARE
+  rule deal_private.rule;
+BEGIN
+  PERFORM deal_private.lock_definitions();
+  rule := deal_private.owned_rule(qualified);
+  IF rule.is_enabled = enables AND NOT (enables AND EXISTS (
+       SELECT FROM deal_private.active_rule WHERE rule_id = rule.id AND delay IS NULL)) THEN
+    RETURN;
+  ELSIF enables THEN
+    PERFORM deal_private.compile_rule(rule.version_id);
+  END IF;
+  UPDATE deal_private.rule SET is_enabled = enables WHERE id = rule.id;
+  PERFORM deal_private.log_rule(rule.id, CASE WHEN enables THEN rule.version_id ELSE 0 END);
+  PERFORM deal_private.audit_rule(CASE WHEN enables THEN 'enabled' ELSE 'disabled' END, rule);
+END $$;
+
+CREATE FUNCTION deal_private.enable_rule(name text) RETURNS void
+RETURN deal_private.switch_rule(name, true);
+CREATE FUNCTION deal.enable_rule(name text)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'deal_call_private';
+COMMENT ON FUNCTION deal.enable_rule IS 'starts a rule again, warmed up from stored rows';
+
+CREATE FUNCTION deal_private.disable_rule(name text) RETURNS void
+RETURN deal_private.switch_rule(name, false);
+CREATE FUNCTION deal.disable_rule(name text)
+RETURNS void LANGUAGE c AS 'MODULE_PATHNAME', 'deal_call_private';
+COMMENT ON FUNCTION deal.disable_rule IS 'stops a rule and keeps its definition';
+
+CREATE VIEW deal.rules WITH (security_barrier) AS
+SELECT deal_private.printed_name(r.schema, r.name, (SELECT current_schemas(false)::text[])) AS name,
+       v.owner, r.is_enabled AS enabled,
+       CASE WHEN NOT r.is_enabled THEN 'disabled'
+            WHEN a.version_id IS DISTINCT FROM r.version_id THEN 'starting'
+            WHEN a.delay IS NULL THEN 'broken'
+            ELSE 'running' END AS state,
+       v.definition, v.defined_at, justify_hours(a.delay) AS delay,
+       coalesce(t.matches, 0) AS matches, coalesce(t.suppressed, 0) AS suppressed,
+       coalesce(t.errors, 0) AS errors,
+       CASE WHEN a.delay IS NOT NULL THEN coalesce(t.events_kept, 0) END AS events_kept,
+       t.last_error
+FROM deal_private.rule r
+JOIN deal_private.rule_version v ON v.id = r.version_id
+LEFT JOIN deal_private.active_rule a ON a.rule_id = r.id
+LEFT JOIN deal_private.rule_total t ON t.rule_id = r.id
+WHERE deal_private.may_see((SELECT deal_private.reader()), v.owner, v.relations);
+COMMENT ON VIEW deal.rules IS 'the rules, with their delays and counters';

@@ -1,0 +1,89 @@
+-- Keeping the definitions true through other people's DDL.
+
+-- Follows DROP ... CASCADE, DROP SCHEMA, DROP OWNED and the like.
+CREATE FUNCTION deal_private.after_drop() RETURNS event_trigger
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+  markers text[] := ARRAY(SELECT array_to_string(address_names, '.')
+                          FROM pg_event_trigger_dropped_objects()
+                          WHERE object_type = 'function' AND address_names[2] LIKE 'deal\_%');
+  event deal_private.event_table;
+BEGIN
+  IF markers <> '{}' THEN
+    PERFORM deal_private.forget_rule(r) FROM deal_private.rule r
+    WHERE r.schema || '.' || deal_private.marker_name('rule', r.name) = ANY (markers);
+    PERFORM deal_private.forget_action_type(t, true) FROM deal_private.action_type t
+    WHERE NOT t.is_dropped
+      AND t.schema || '.' || deal_private.marker_name('action', t.name) = ANY (markers);
+  END IF;
+
+  IF NOT EXISTS (SELECT FROM pg_event_trigger_dropped_objects()
+                 WHERE object_type = 'trigger' AND address_names[3] = 'deal_capture') THEN
+    RETURN;
+  END IF;
+  FOR event IN
+    DELETE FROM deal_private.event_table
+    WHERE NOT EXISTS (SELECT FROM pg_trigger WHERE tgrelid = relid AND tgname = 'deal_capture')
+    RETURNING *
+  LOOP
+    PERFORM deal_private.drop_dependents(ARRAY(SELECT deal_private.rules_using(event.id)),
+                                         NOT EXISTS (SELECT FROM pg_class WHERE oid = event.relid),
+                                         'drop trigger deal_capture');
+  END LOOP;
+END $$;
+
+-- Definitions refer to things by name, and PostgreSQL's dependencies allow renaming.
+CREATE FUNCTION deal_private.after_alter() RETURNS event_trigger
+LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
+DECLARE
+  altered record;
+BEGIN
+  FOR altered IN SELECT DISTINCT classid, objid FROM pg_event_trigger_ddl_commands() LOOP
+    IF altered.classid = 'pg_namespace'::regclass THEN
+      PERFORM deal_private.require_schemas();
+      CONTINUE;
+    END IF;
+
+    PERFORM deal_private.is_local_time(relid, time_column),
+            deal_private.is_local_time(relid, since_column)
+    FROM deal_private.event_table
+    WHERE altered.classid = 'pg_class'::regclass AND relid = altered.objid::regclass;
+
+    PERFORM deal_private.require_working(r) FROM (
+      SELECT DISTINCT n.nspname::text AS schema, p.proname::text AS marker
+      FROM pg_depend d
+      JOIN pg_proc p ON d.classid = 'pg_proc'::regclass AND p.oid = d.objid
+      JOIN pg_namespace n ON n.oid = p.pronamespace
+      WHERE d.refclassid = altered.classid AND d.refobjid = altered.objid) m
+    JOIN deal_private.rule r
+      ON r.schema = m.schema COLLATE "default"
+     AND deal_private.marker_name('rule', r.name) = m.marker COLLATE "default";
+  END LOOP;
+END $$;
+
+CREATE FUNCTION deal_private.require_schemas() RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+  lost record;
+BEGIN
+  FOR lost IN
+    SELECT * FROM (SELECT 'rule' AS kind, schema, name FROM deal_private.rule
+                   UNION ALL
+                   SELECT 'action', schema, name FROM deal_private.action_type WHERE NOT is_dropped) d
+    WHERE to_regnamespace(quote_ident(schema)) IS NULL
+  LOOP
+    RAISE dependent_objects_still_exist USING
+      MESSAGE = format('cannot rename schema %I because it holds %s %I',
+                       lost.schema, lost.kind, lost.name),
+      HINT = 'Drop its rules and actions, rename it and define them again, in one transaction.';
+  END LOOP;
+  PERFORM deal_private.require_working(r) FROM deal_private.rule r;
+END $$;
+
+CREATE EVENT TRIGGER deal_after_drop ON sql_drop EXECUTE FUNCTION deal_private.after_drop();
+CREATE EVENT TRIGGER deal_after_alter ON ddl_command_end
+  WHEN TAG IN ('ALTER TABLE', 'ALTER VIEW', 'ALTER MATERIALIZED VIEW', 'ALTER FOREIGN TABLE',
+               'ALTER FUNCTION', 'ALTER AGGREGATE', 'ALTER ROUTINE', 'ALTER TYPE', 'ALTER DOMAIN',
+               'ALTER SCHEMA')
+  EXECUTE FUNCTION deal_private.after_alter();
+ALTER EVENT TRIGGER deal_after_drop ENABLE ALWAYS;
+ALTER EVENT TRIGGER deal_after_alter ENABLE ALWAYS;

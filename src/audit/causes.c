@@ -1,0 +1,130 @@
+/*
+ * causes.c
+ *	  Copies of the rows behind an audit entry.
+ *
+ * They are kept as a batch, which is small and costs next to nothing to make,
+ * and are turned into jsonb only when someone asks why.
+ */
+#include "postgres.h"
+
+#include "funcapi.h"
+#include "utils/tuplestore.h"
+
+#include "audit/causes.h"
+#include "audit/particulars.h"
+
+/* Of a COLLECT, only this many of the latest events are copied. */
+#define MAX_COLLECTED_CAUSES 32
+
+static void
+add_label(Batch *batch, const Atom *atom)
+{
+	const char *label = atom->label != NULL ? atom->label : "";
+
+	batch_add(batch, ITEM_LABEL, label, strlen(label) + 1);
+}
+
+static void
+add_event(Batch *batch, const Event *event)
+{
+	Row row = event_row(event);
+
+	batch_add_row(batch, event_layout(event), &row);
+}
+
+static bytea *
+copy_causes(const Rule *rule, AtomSet single, AtomSet collected)
+{
+	Batch batch;
+
+	batch_init(&batch);
+	foreach_atom(atom, rule->plan, single | collected)
+	{
+		Entries all = rule->atoms[atom].collected;
+
+		add_label(&batch, &rule->plan->atoms[atom]);
+		if (single & ATOM_BIT(atom))
+			add_event(&batch, rule->bound[atom]);
+		else
+			for (int64 i = Min(all.end - all.first, MAX_COLLECTED_CAUSES); i > 0; i--)
+				add_event(&batch, all.end[-i].event);
+	}
+	return (bytea *) DatumGetPointer(batch_datum(&batch));
+}
+
+bytea *
+causes_of_match(const Rule *rule)
+{
+	return copy_causes(rule, rule->plan->positives, rule->plan->waiting);
+}
+
+bytea *
+causes_of_failure(const Rule *rule, AtomSet culprits)
+{
+	return copy_causes(rule, culprits, 0);
+}
+
+/* Layouts have only built-in types, so this runs no user's code. */
+static Jsonb *
+row_as_jsonb(const Layout *layout, const Row *row)
+{
+	TupleDesc descriptor = CreateTemplateTupleDesc(layout->ncolumns);
+	Datum *values = palloc0(layout->ncolumns * sizeof(Datum));
+	bool *nulls = palloc(layout->ncolumns * sizeof(bool));
+	uintptr_t offset = 0;
+	int count = 0;
+
+	for (int i = 0; i < layout->ncolumns; i++)
+	{
+		const LayoutColumn *column = &layout->columns[i];
+
+		nulls[count] = !row_next_value(layout, row, i, &offset, &values[count]);
+		if (column->name[0] != '\0')
+			TupleDescInitEntry(descriptor, (AttrNumber) ++count, column->name,
+							   column->type, -1, 0);
+	}
+	descriptor->natts = count;
+	return particulars_of_tuple(heap_form_tuple(descriptor, values, nulls),
+								BlessTupleDesc(descriptor));
+}
+
+static void
+return_row(const ReturnSetInfo *result, const char *label, const Layout *layout, Row row)
+{
+	TimestampTz at;
+	TimestampTz since;
+
+	row_times(layout, &row, &at, &since);
+
+	Datum values[] = {CStringGetTextDatum(label), Int32GetDatum(layout->event_id),
+					  TimestampTzGetDatum(at), TimestampTzGetDatum(since),
+					  JsonbPGetDatum(row_as_jsonb(layout, &row))};
+	bool nulls[lengthof(values)] = {label[0] == '\0'};
+
+	tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
+}
+
+PG_FUNCTION_INFO_V1(deal_cause_rows);
+
+/* Returns (label, event_id, at, since, data) for each row in an entry's batch. */
+Datum
+deal_cause_rows(PG_FUNCTION_ARGS)
+{
+	BatchReader reader = batch_open(PointerGetDatum(PG_GETARG_BYTEA_P_COPY(0)));
+	const Layout *layout = NULL;
+	const char *label = "";
+	const BatchItem *item;
+
+	InitMaterializedSRF(fcinfo, 0);
+	while ((item = batch_next(&reader)) != NULL)
+	{
+		if (item->kind == ITEM_LABEL)
+			label = item->body;
+		else if (item->kind == ITEM_LAYOUT)
+			layout = layout_parse(item->body, (int) item->size);
+		else if (layout != NULL)
+			return_row((ReturnSetInfo *) fcinfo->resultinfo, label, layout,
+					   item_row(item));
+	}
+	return (Datum) 0;
+}

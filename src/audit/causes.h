@@ -1,0 +1,13 @@
+/*
+ * causes.h
+ *	  Copies of the rows behind an audit entry.
+ */
+#ifndef DEAL_CAUSES_H
+#define DEAL_CAUSES_H
+
+#include "engine/rule.h"
+
+extern bytea *causes_of_match(const Rule *rule);
+extern bytea *causes_of_failure(const Rule *rule, AtomSet culprits);
+
+#endif

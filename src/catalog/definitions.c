@@ -1,0 +1,137 @@
+/*
+ * definitions.c
+ *	  Reading what users have defined.
+ */
+#include "postgres.h"
+
+#include "catalog/namespace.h"
+#include "utils/lsyscache.h"
+
+#include "catalog/definitions.h"
+#include "catalog/query.h"
+
+static const EventTable *
+find_event_table(Oid relid)
+{
+	Field *row = catalog_row("SELECT e.id, c.relowner, e.time_column, e.since_column,"
+							 " e.time_zone, e.max_age, e.is_derived"
+							 " FROM deal_private.event_table e"
+							 " JOIN pg_class c ON c.oid = e.relid"
+							 " WHERE e.relid = $1::regclass",
+							 ARGUMENTS(arg_oid(relid)));
+
+	if (row == NULL)
+		return NULL;
+
+	EventTable *table = palloc(sizeof(EventTable));
+
+	*table = (EventTable){.id = DatumGetInt32(row[0].value),
+						  .relid = relid,
+						  .owner = DatumGetObjectId(row[1].value),
+						  .time_column = field_text(row[2]),
+						  .since_column = field_text(row[3]),
+						  .time_zone = field_text(row[4]),
+						  .max_age = field_duration(row[5]),
+						  .is_derived = DatumGetBool(row[6].value)};
+	return table;
+}
+
+static List *
+read_parameters(Field names, Field types, Field typmods)
+{
+	int count;
+	const Datum *name = field_array(names, &count);
+	const Datum *type = field_array(types, &count);
+	const Datum *typmod = field_array(typmods, &count);
+	List *parameters = NIL;
+
+	for (int i = 0; i < count; i++)
+	{
+		Parameter *parameter = palloc(sizeof(Parameter));
+
+		*parameter = (Parameter){TextDatumGetCString(name[i]), DatumGetObjectId(type[i]),
+								 DatumGetInt32(typmod[i])};
+		parameters = lappend(parameters, parameter);
+	}
+	return parameters;
+}
+
+static const ActionType *
+find_action_in(const char *schema, const char *name)
+{
+	Field *row =
+		catalog_row("SELECT id, deal_private.marker('action', schema, name),"
+					" parameter_names, parameter_types, parameter_typmods, expires"
+					" FROM deal_private.action_type"
+					" WHERE schema = $1 AND name = $2 AND NOT is_dropped",
+					ARGUMENTS(arg_text(schema), arg_text(name)));
+
+	if (row == NULL || row[1].isnull)
+		return NULL;
+
+	ActionType *action = palloc(sizeof(ActionType));
+
+	*action = (ActionType){.id = DatumGetInt32(row[0].value),
+						   .marker = DatumGetObjectId(row[1].value),
+						   .schema = schema,
+						   .name = name,
+						   .parameters = read_parameters(row[2], row[3], row[4]),
+						   .expires = field_duration(row[5])};
+	return action;
+}
+
+static const ActionType *
+find_action(const RangeVar *name)
+{
+	List *schemas = name->schemaname != NULL
+						? list_make1_oid(LookupExplicitNamespace(name->schemaname, true))
+						: fetch_search_path(false);
+	const ActionType *action = NULL;
+
+	for (int i = 0; i < list_length(schemas) && action == NULL; i++)
+		action =
+			find_action_in(get_namespace_name(list_nth_oid(schemas, i)), name->relname);
+	return action;
+}
+
+const Vocabulary catalog_vocabulary = {find_event_table, find_action};
+
+RuleVersion *
+catalog_rule_version(int32 id)
+{
+	Field *row = catalog_row("SELECT rule_id, schema, name, definition, owner, settings"
+							 " FROM deal_private.rule_version WHERE id = $1",
+							 ARGUMENTS(arg_int32(id)));
+
+	if (row == NULL)
+		elog(ERROR, "version %d of a rule is missing", id);
+
+	RuleVersion *version = palloc(sizeof(RuleVersion));
+
+	*version = (RuleVersion){.id = id,
+							 .rule_id = DatumGetInt32(row[0].value),
+							 .schema = field_text(row[1]),
+							 .name = field_text(row[2]),
+							 .text = field_text(row[3]),
+							 .persona = persona_get(DatumGetObjectId(row[4].value),
+													DatumGetArrayTypeP(row[5].value))};
+	return version;
+}
+
+/* Compiles a stored rule.  The caller must have become its persona. */
+RulePlan *
+catalog_plan(const RuleVersion *version)
+{
+	RulePlan *plan = plan_rule(version->text, &catalog_vocabulary);
+	const Detection *detection = plan->detection;
+
+	if (detection != NULL && detection->table == NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+				errmsg("event table \"%s\" does not exist", detection->name->relname));
+	if (detection != NULL && detection->missing != NIL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+				errmsg("event table \"%s\" has no column \"%s\"",
+					   detection->name->relname,
+					   ((Output *) linitial(detection->missing))->name));
+	return plan;
+}

@@ -1,0 +1,27 @@
+/*
+ * definitions.h
+ *	  Reading what users have defined.
+ */
+#ifndef DEAL_DEFINITIONS_H
+#define DEAL_DEFINITIONS_H
+
+#include "common/persona.h"
+#include "language/plan.h"
+
+/* One version of a rule; versions never change. */
+typedef struct RuleVersion
+{
+	int32 id;
+	int32 rule_id;
+	const char *schema;
+	const char *name;
+	const char *text;
+	const Persona *persona;
+} RuleVersion;
+
+extern const Vocabulary catalog_vocabulary;
+
+extern RuleVersion *catalog_rule_version(int32 id);
+extern RulePlan *catalog_plan(const RuleVersion *version);
+
+#endif

@@ -1,0 +1,35 @@
+/*
+ * deal.c
+ *	  Loading the library.
+ */
+#include "postgres.h"
+
+#include "fmgr.h"
+#include "miscadmin.h"
+
+#include "common/registry.h"
+#include "common/settings.h"
+#include "log/writer.h"
+#include "worker/launcher.h"
+#include "worker/utility.h"
+
+PG_MODULE_MAGIC;
+
+extern PGDLLEXPORT void _PG_init(void);
+
+void
+_PG_init(void)
+{
+	if (!process_shared_preload_libraries_in_progress)
+		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
+				errmsg("deal must be loaded through shared_preload_libraries"),
+				errhint("Add deal to shared_preload_libraries in postgresql.conf, and "
+						"restart the server."));
+
+	settings_define();
+	registry_init();
+	log_writer_init();
+	utility_hook_install();
+	if (!IsBinaryUpgrade)
+		launcher_register();
+}

@@ -1,0 +1,14 @@
+/*
+ * checkpoint.h
+ *	  Keeping a rule's state in a table.
+ */
+#ifndef DEAL_CHECKPOINT_H
+#define DEAL_CHECKPOINT_H
+
+#include "engine/rule.h"
+
+extern Size checkpoint_write(Rule *rule);
+extern Size checkpoint_load(Rule *rule);
+extern void checkpoint_delete(int32 rule_id);
+
+#endif

@@ -1,0 +1,34 @@
+/*
+ * journal.h
+ *	  The detector's record of its cycles.
+ */
+#ifndef DEAL_JOURNAL_H
+#define DEAL_JOURNAL_H
+
+#include "engine/engine.h"
+#include "log/reader.h"
+
+/* Where the detector stands at the end of a cycle.  Cycle 0 is the beginning. */
+typedef struct Progress
+{
+	int64 cycle;
+	LogPosition position;
+	int64 clock_epoch;
+	Clock clock;
+	int64 next_event_id;
+} Progress;
+
+typedef struct JournalEntry
+{
+	Progress progress;
+	Field numbers; /* of the transactions that the cycle read from */
+	Field derived; /* a batch of stamped events, tagged with the clock; or NULL */
+} JournalEntry;
+
+extern void journal_write(const Progress *progress, const LogReader *reader,
+						  Batch *derived);
+extern JournalEntry journal_read(int64 cycle);
+extern int64 journal_last_cycle(void);
+extern void journal_trim(int64 from_cycle, int64 to_cycle);
+
+#endif

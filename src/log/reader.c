@@ -1,0 +1,272 @@
+/*
+ * reader.c
+ *	  Reading the log in order, each transaction once.
+ *
+ * Everything is read by the active snapshot, and by index from the position on,
+ * so dead rows that an old snapshot holds back cost nothing.  See README.md.
+ */
+#include "postgres.h"
+
+#include "access/transam.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "log/reader.h"
+
+/* Rows per query; few enough for their batches to stay in the CPU's cache. */
+#define COMMITS_PER_FETCH 64
+#define PARTS_PER_FETCH 32
+
+enum
+{
+	COMMIT_NUMBER,
+	COMMIT_ARRIVED,
+	COMMIT_PARTS_ID,
+	COMMIT_NPARTS,
+	COMMIT_LAST_BATCH,
+};
+
+#define SELECT_COMMITS \
+	"SELECT number, arrived, parts_id, nparts, last_batch FROM deal_private.log"
+
+static int64
+number_of(const Field *commit)
+{
+	return DatumGetInt64(commit[COMMIT_NUMBER].value);
+}
+
+/* In the current memory context. */
+LogPosition
+position_copy(const LogPosition *position)
+{
+	LogPosition copy = *position;
+	ListCell *cell;
+
+	copy.gaps = NIL;
+	foreach(cell, position->gaps)
+		copy.gaps =
+			lappend(copy.gaps, memcpy(palloc(sizeof(Gap)), lfirst(cell), sizeof(Gap)));
+	return copy;
+}
+
+/* A writer has its transaction id before it draws its number. */
+void
+position_add_gap(LogPosition *position, int64 number)
+{
+	Gap *gap = palloc(sizeof(Gap));
+
+	*gap = (Gap){number, ReadNextTransactionId()};
+	position->gaps = lappend(position->gaps, gap);
+}
+
+/* Whether everything up to a number has been read, but for gaps that are still empty. */
+bool
+position_has_passed(const LogPosition *position, int64 number)
+{
+	return position->highest >= number &&
+		   (position->open == 0 || position->open > number);
+}
+
+static List *
+fetch_listed(Argument numbers)
+{
+	return catalog_read(SELECT_COMMITS
+						" JOIN unnest($1) WITH ORDINALITY AS n(number, place)"
+						" USING (number) ORDER BY place",
+						ARGUMENTS(numbers));
+}
+
+static bool
+is_listed(const List *commits, int64 number)
+{
+	ListCell *cell;
+
+	foreach(cell, commits)
+		if (number_of(lfirst(cell)) == number)
+			return true;
+	return false;
+}
+
+/* The open transaction and the gaps that have filled.  Drops gaps that never will. */
+static List *
+fetch_unfinished(LogPosition *position)
+{
+	int64 *numbers = palloc((1 + list_length(position->gaps)) * sizeof(int64));
+	int count = 0;
+	ListCell *cell;
+
+	if (position->open != 0)
+		numbers[count++] = position->open;
+	foreach(cell, position->gaps)
+		numbers[count++] = ((Gap *) lfirst(cell))->number;
+	if (count == 0)
+		return NIL;
+
+	List *commits = fetch_listed(arg_int64_array(numbers, count));
+
+	foreach(cell, position->gaps)
+	{
+		const Gap *gap = lfirst(cell);
+
+		if (TransactionIdFollowsOrEquals(GetActiveSnapshot()->xmin, gap->limit) &&
+			!is_listed(commits, gap->number))
+			position->gaps = foreach_delete_current(position->gaps, cell);
+	}
+	return commits;
+}
+
+static LogReader *
+create_reader(const LogPosition *from)
+{
+	LogReader *reader = palloc0(sizeof(LogReader));
+
+	reader->position = position_copy(from);
+	reader->capacity = COMMITS_PER_FETCH;
+	reader->numbers = palloc(reader->capacity * sizeof(int64));
+	reader->memory = CurrentMemoryContext;
+	reader->commit_memory = AllocSetContextCreate(CurrentMemoryContext, "deal commits",
+												  ALLOCSET_DEFAULT_SIZES);
+	reader->part_memory =
+		AllocSetContextCreate(CurrentMemoryContext, "deal parts", ALLOCSET_DEFAULT_SIZES);
+	return reader;
+}
+
+/* Reads what the active snapshot shows beyond a position. */
+LogReader *
+log_read_new(const LogPosition *from)
+{
+	LogReader *reader = create_reader(from);
+
+	reader->commits = fetch_unfinished(&reader->position);
+	return reader;
+}
+
+/* Reads what an earlier reader did, given its numbers and its two positions. */
+LogReader *
+log_read_again(const LogPosition *from, Field numbers, const LogPosition *to)
+{
+	LogReader *reader = create_reader(from);
+
+	reader->commits = fetch_listed((Argument){INT8ARRAYOID, numbers.value, false});
+	reader->stop = to;
+	reader->is_exhausted = true;
+	return reader;
+}
+
+static void
+fetch_commits(LogReader *reader)
+{
+	MemoryContextReset(reader->commit_memory);
+
+	MemoryContext previous = MemoryContextSwitchTo(reader->commit_memory);
+
+	reader->commits = catalog_read(
+		SELECT_COMMITS
+		" WHERE number > $1 ORDER BY number LIMIT " CppAsString2(COMMITS_PER_FETCH),
+		ARGUMENTS(arg_int64(reader->position.highest)));
+	reader->next_commit = 0;
+	reader->is_exhausted = list_length(reader->commits) < COMMITS_PER_FETCH;
+	MemoryContextSwitchTo(previous);
+}
+
+static void
+move_to(LogReader *reader, int64 number)
+{
+	MemoryContext previous = MemoryContextSwitchTo(reader->memory);
+	LogPosition *position = &reader->position;
+	ListCell *cell;
+
+	foreach(cell, position->gaps)
+		if (((Gap *) lfirst(cell))->number == number)
+			position->gaps = foreach_delete_current(position->gaps, cell);
+	for (int64 skipped = position->highest + 1; skipped < number; skipped++)
+		position_add_gap(position, skipped);
+	position->highest = Max(position->highest, number);
+
+	if (position->open != number)
+		position->next_part = 0;
+	position->open = number;
+
+	if (reader->nnumbers == reader->capacity)
+	{
+		reader->capacity *= 2;
+		reader->numbers = repalloc(reader->numbers, reader->capacity * sizeof(int64));
+	}
+	reader->numbers[reader->nnumbers++] = number;
+	MemoryContextSwitchTo(previous);
+}
+
+static bool
+open_next_commit(LogReader *reader)
+{
+	if (reader->next_commit == list_length(reader->commits) && !reader->is_exhausted)
+		fetch_commits(reader);
+	if (reader->next_commit == list_length(reader->commits))
+		return false;
+
+	reader->commit = list_nth(reader->commits, reader->next_commit++);
+	reader->parts = NIL;
+	reader->next_in_parts = 0;
+	move_to(reader, number_of(reader->commit));
+	return true;
+}
+
+static void
+fetch_parts(LogReader *reader)
+{
+	MemoryContextReset(reader->part_memory);
+
+	MemoryContext previous = MemoryContextSwitchTo(reader->part_memory);
+
+	reader->parts = catalog_read(
+		"SELECT batch FROM deal_private.log_part WHERE parts_id = $1 AND part >= $2"
+		" ORDER BY part LIMIT " CppAsString2(PARTS_PER_FETCH),
+		ARGUMENTS(arg_int64(DatumGetInt64(reader->commit[COMMIT_PARTS_ID].value)),
+				  arg_int32(reader->position.next_part)));
+	reader->next_in_parts = 0;
+	MemoryContextSwitchTo(previous);
+
+	if (reader->parts == NIL)
+		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+				errmsg("part %d of transaction " INT64_FORMAT
+					   " is missing from deal's log",
+					   reader->position.next_part, reader->position.open));
+}
+
+/* The batch is valid until the next call.  Returns false at the end. */
+bool
+log_next(LogReader *reader, LogBatch *batch)
+{
+	LogPosition *position = &reader->position;
+
+	if (reader->commit == NULL && !open_next_commit(reader))
+		return false;
+	if (reader->stop != NULL && position->open == reader->stop->open &&
+		position->next_part == reader->stop->next_part)
+		return false;
+
+	batch->arrived = DatumGetTimestampTz(reader->commit[COMMIT_ARRIVED].value);
+	if (position->next_part == DatumGetInt32(reader->commit[COMMIT_NPARTS].value))
+	{
+		batch->bytes = reader->commit[COMMIT_LAST_BATCH].value;
+		reader->commit = NULL;
+		position->open = position->next_part = 0;
+		return true;
+	}
+
+	if (reader->next_in_parts == list_length(reader->parts))
+		fetch_parts(reader);
+	batch->bytes = ((Field *) list_nth(reader->parts, reader->next_in_parts++))->value;
+	position->next_part++;
+	return true;
+}
+
+/* The highest number that the active snapshot shows, or 0. */
+int64
+log_newest(void)
+{
+	const Field *row = linitial(catalog_read(
+		"SELECT coalesce(max(number), 0) FROM deal_private.log", NO_ARGUMENTS));
+
+	return DatumGetInt64(row[0].value);
+}

@@ -1,0 +1,69 @@
+/*
+ * records.c
+ *	  The SQL functions that append records to the log.
+ */
+#include "postgres.h"
+
+#include "fmgr.h"
+#include "utils/timestamp.h"
+
+#include "log/records.h"
+#include "log/writer.h"
+
+PG_FUNCTION_INFO_V1(deal_log_event_table);
+
+Datum
+deal_log_event_table(PG_FUNCTION_ARGS)
+{
+	EventTableRecord record = {.event_id = PG_GETARG_INT32(0),
+							   .lateness = interval_length(PG_GETARG_INTERVAL_P(1)),
+							   .max_age = interval_length(PG_GETARG_INTERVAL_P(2)),
+							   .is_empty = PG_GETARG_BOOL(3)};
+
+	log_append(ITEM_EVENT_TABLE, &record, sizeof(record));
+	PG_RETURN_VOID();
+}
+
+PG_FUNCTION_INFO_V1(deal_log_rule);
+
+Datum
+deal_log_rule(PG_FUNCTION_ARGS)
+{
+	RuleRecord record = {PG_GETARG_INT32(0), PG_GETARG_INT32(1)};
+
+	log_append(ITEM_RULE, &record, sizeof(record));
+	PG_RETURN_VOID();
+}
+
+PG_FUNCTION_INFO_V1(deal_log_clock);
+
+Datum
+deal_log_clock(PG_FUNCTION_ARGS)
+{
+	ClockRecord record = {PG_GETARG_INT64(0)};
+
+	log_append(ITEM_CLOCK, &record, sizeof(record));
+	PG_RETURN_VOID();
+}
+
+PG_FUNCTION_INFO_V1(deal_log_advance);
+
+Datum
+deal_log_advance(PG_FUNCTION_ARGS)
+{
+	AdvanceRecord record = {PG_GETARG_TIMESTAMPTZ(0)};
+
+	log_append(ITEM_ADVANCE, &record, sizeof(record));
+	PG_RETURN_VOID();
+}
+
+PG_FUNCTION_INFO_V1(deal_log_action_ended);
+
+Datum
+deal_log_action_ended(PG_FUNCTION_ARGS)
+{
+	ActionEndedRecord record = {PG_GETARG_INT64(0)};
+
+	log_append(ITEM_ACTION_ENDED, &record, sizeof(record));
+	PG_RETURN_VOID();
+}

@@ -1,0 +1,39 @@
+/*
+ * records.h
+ *	  The bodies of the log's items, other than rows.  They are stored.
+ */
+#ifndef DEAL_RECORDS_H
+#define DEAL_RECORDS_H
+
+#include "common/times.h"
+
+typedef struct EventTableRecord
+{
+	int32 event_id;
+	int32 is_empty; /* when it was made an event table */
+	Duration lateness;
+	Duration max_age;
+} EventTableRecord;
+
+typedef struct RuleRecord
+{
+	int32 rule_id;
+	int32 version_id; /* 0 if it is disabled or dropped */
+} RuleRecord;
+
+typedef struct ClockRecord
+{
+	int64 epoch; /* counts the starts of the data clock; 0 for the wall clock */
+} ClockRecord;
+
+typedef struct AdvanceRecord
+{
+	TimestampTz until;
+} AdvanceRecord;
+
+typedef struct ActionEndedRecord
+{
+	int64 run_id;
+} ActionEndedRecord;
+
+#endif

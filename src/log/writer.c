@@ -1,0 +1,178 @@
+/*
+ * writer.c
+ *	  Appending to the log in the current transaction.
+ *
+ * Items gather in one batch, which is inserted when it fills a page and at
+ * pre-commit.  A batch that is inserted within a subtransaction may hold items
+ * of its parents, and disappears if the subtransaction is rolled back.  So each
+ * subtransaction that appends leaves a mark, from which the batch as it then
+ * was can be restored.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "miscadmin.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "catalog/query.h"
+#include "common/registry.h"
+#include "log/writer.h"
+
+typedef struct Mark
+{
+	int level; /* of the subtransaction */
+	int size;
+	int32 nparts;
+	char *bytes; /* copied only once the batch is emptied */
+	struct Mark *outer;
+} Mark;
+
+typedef struct Writer
+{
+	Batch batch;
+	int64 parts_id; /* ties the parts to their commit */
+	int32 nparts;
+	Mark *mark;
+} Writer;
+
+/* In TopTransactionContext; NULL until the transaction appends. */
+static Writer *writer = NULL;
+
+static void
+write_part(void)
+{
+	for (Mark *mark = writer->mark; mark != NULL && mark->bytes == NULL;
+		 mark = mark->outer)
+		mark->bytes = memcpy(MemoryContextAlloc(TopTransactionContext, mark->size),
+							 writer->batch.bytes.data, mark->size);
+
+	if (writer->parts_id == 0)
+		writer->parts_id = catalog_next_id("log_parts_id");
+	catalog_insert("log_part",
+				   ARGUMENTS(arg_int64(writer->parts_id), arg_int32(writer->nparts),
+							 {BYTEAOID, batch_datum(&writer->batch), false}));
+	writer->nparts++;
+	batch_clear(&writer->batch);
+}
+
+static int
+marked_level(const Mark *mark)
+{
+	return mark != NULL ? mark->level : 1;
+}
+
+static void
+start_writing(void)
+{
+	PreventCommandIfReadOnly("a change to deal");
+	(void) GetTopTransactionId(); /* readers rely on it; see reader.c */
+
+	MemoryContext previous = MemoryContextSwitchTo(TopTransactionContext);
+	Writer *started = palloc0(sizeof(Writer));
+
+	batch_init(&started->batch);
+	writer = started;
+	MemoryContextSwitchTo(previous);
+}
+
+static Batch *
+batch_with_room(Size size)
+{
+	int level = GetCurrentTransactionNestLevel();
+
+	if (unlikely(writer == NULL))
+		start_writing();
+	if (unlikely(level > marked_level(writer->mark)))
+	{
+		Mark *mark = MemoryContextAlloc(TopTransactionContext, sizeof(Mark));
+
+		*mark =
+			(Mark){level, writer->batch.bytes.len, writer->nparts, NULL, writer->mark};
+		writer->mark = mark;
+	}
+	if (!batch_has_room(&writer->batch, size))
+		write_part();
+	return &writer->batch;
+}
+
+void
+log_append(ItemKind kind, const void *body, Size size)
+{
+	batch_add(batch_with_room(size), kind, body, size);
+}
+
+void
+log_append_row(const Layout *layout, const Row *row)
+{
+	batch_add_row(batch_with_room(row_item_size(layout, row)), layout, row);
+}
+
+bool
+log_is_written(void)
+{
+	return writer != NULL && (writer->nparts > 0 || !batch_is_empty(&writer->batch));
+}
+
+static void
+write_commit(void)
+{
+	/* The transaction may have gone on to drop the extension. */
+	if (!log_is_written() || !OidIsValid(catalog_relation("log")))
+		return;
+
+	PushActiveSnapshot(GetTransactionSnapshot());
+	catalog_insert("log",
+				   ARGUMENTS(arg_int64(catalog_next_id("log_number")),
+							 arg_time(GetCurrentTimestamp()), arg_int64(writer->parts_id),
+							 arg_int32(writer->nparts),
+							 {BYTEAOID, batch_datum(&writer->batch), false}));
+	PopActiveSnapshot();
+	registry_wake_at_commit(false);
+}
+
+static void
+end_transaction(XactEvent event, void *unused)
+{
+	if (event == XACT_EVENT_PRE_COMMIT || event == XACT_EVENT_PRE_PREPARE)
+		write_commit();
+	writer = NULL;
+}
+
+static void
+return_to(const Mark *mark)
+{
+	/* The buffer never shrinks, so what it once held still fits. */
+	if (mark->bytes != NULL)
+		memcpy(writer->batch.bytes.data, mark->bytes, mark->size);
+	batch_truncate(&writer->batch, mark->size);
+	writer->nparts = mark->nparts;
+}
+
+static void
+end_subtransaction(SubXactEvent event, SubTransactionId id, SubTransactionId parent,
+				   void *unused)
+{
+	Mark *mark = writer != NULL ? writer->mark : NULL;
+
+	if (mark == NULL || mark->level != GetCurrentTransactionNestLevel() ||
+		(event != SUBXACT_EVENT_COMMIT_SUB && event != SUBXACT_EVENT_ABORT_SUB))
+		return;
+
+	if (event == SUBXACT_EVENT_ABORT_SUB)
+		return_to(mark);
+	else if (--mark->level > marked_level(mark->outer))
+		return; /* the parent had no mark, and takes this one over */
+
+	writer->mark = mark->outer;
+	if (mark->bytes != NULL)
+		pfree(mark->bytes);
+	pfree(mark);
+}
+
+void
+log_writer_init(void)
+{
+	RegisterXactCallback(end_transaction, NULL);
+	RegisterSubXactCallback(end_subtransaction, NULL);
+}

@@ -1,0 +1,59 @@
+/*
+ * detector.h
+ *	  The background worker that runs one database's rules.
+ */
+#ifndef DEAL_DETECTOR_H
+#define DEAL_DETECTOR_H
+
+#include "delivery/scheduler.h"
+#include "engine/stamped.h"
+#include "log/journal.h"
+#include "reaction/ledger.h"
+
+typedef struct Detector
+{
+	Reactor *reactor;
+	Engine *engine;
+	bool is_recovered;
+	Progress progress; /* as committed; its gaps are in progress_memory */
+	MemoryContext progress_memory;
+	int64 clock_epoch;
+	Schedule schedule;
+
+	/* during a cycle */
+	const LogPosition *position; /* just after the batch in hand */
+	List *warming;				 /* reactions that are yet to be warmed up */
+	StampedReader derived;		 /* in recovery, the next event to re-enact */
+	bool needs_checkpoint;		 /* of every rule */
+
+	Size read_since_checkpoint;
+	Size read_since_tidying;
+	int64 first_cycle; /* that is still in the journal */
+} Detector;
+
+/* What a cycle came to. */
+typedef struct CycleResult
+{
+	bool is_paused;
+	bool is_drained;
+} CycleResult;
+
+extern PGDLLEXPORT void deal_detector_main(Datum database);
+
+/* in cycle.c */
+extern CycleResult cycle_run(Detector *detector, TimestampTz real_time, bool is_watched);
+extern void cycle_set_progress(Detector *detector, const Progress *progress);
+extern void cycle_tidy(Detector *detector);
+
+/* in feed.c */
+extern void feed_batch(Detector *detector, const LogBatch *batch);
+extern void feed_derived(Detector *detector);
+extern void feed_start_rule(Detector *detector, Reaction *reaction);
+
+/* in warmup.c */
+extern void warm_up(Detector *detector, BatchReader rest, const Decoder *decoder);
+
+/* in recovery.c */
+extern void recover(Detector *detector);
+
+#endif

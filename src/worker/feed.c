@@ -1,0 +1,158 @@
+/*
+ * feed.c
+ *	  Acting on the items of the log, live or in recovery.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+
+#include "log/records.h"
+#include "worker/detector.h"
+
+static void
+apply_event_table(Detector *detector, const EventTableRecord *record)
+{
+	(void) catalog_query(
+		"INSERT INTO deal_private.active_event VALUES ($1, $2, $3)"
+		" ON CONFLICT (event_id) DO UPDATE SET lateness = $2, max_age = $3",
+		ARGUMENTS(arg_int32(record->event_id), arg_duration(record->lateness),
+				  arg_duration(record->max_age)));
+
+	/* Recovery could not read the older log under the settings that it had. */
+	detector->needs_checkpoint |=
+		engine_set_table(detector->engine, record->event_id, record->lateness,
+						 record->max_age, record->is_empty);
+}
+
+/* Lets a rule that has no checkpoint begin, with what the tables hold. */
+void
+feed_start_rule(Detector *detector, Reaction *reaction)
+{
+	Rule *rule = reaction->rule;
+
+	rule_awaken(rule);
+	rule->is_retimed = true;
+	if (rule_has_state(rule))
+		detector->warming = lappend(detector->warming, reaction);
+}
+
+static void
+apply_rule(Detector *detector, const RuleRecord *record)
+{
+	Argument rule_id = arg_int32(record->rule_id);
+
+	detector->warming = list_delete_ptr(detector->warming,
+										reactor_find(detector->reactor, record->rule_id));
+	reactor_remove(detector->reactor, record->rule_id);
+	(void) catalog_query("SELECT deal_private.activate($1, $2)",
+						 ARGUMENTS(rule_id, arg_int32(record->version_id)));
+	if (record->version_id == 0)
+		return;
+
+	Reaction *reaction = reactor_add(detector->reactor, record->version_id);
+
+	if (reaction->rule != NULL)
+		feed_start_rule(detector, reaction);
+}
+
+static void
+apply_clock(Detector *detector, const ClockRecord *record, TimestampTz arrived)
+{
+	detector->clock_epoch = record->epoch;
+	detector->needs_checkpoint = true;
+	detector->schedule.is_known = false;
+	engine_set_clock(detector->engine,
+					 (Clock){record->epoch != 0, DT_NOBEGIN, DT_NOBEGIN});
+	if (record->epoch == 0)
+		engine_advance(detector->engine, arrived);
+}
+
+/* Recovery starts from the present definitions, and skips these. */
+static void
+apply_change(Detector *detector, const BatchItem *item, TimestampTz arrived)
+{
+	const void *body = item->body;
+
+	if (item->kind == ITEM_EVENT_TABLE)
+		apply_event_table(detector, body);
+	else if (item->kind == ITEM_RULE)
+		apply_rule(detector, body);
+	else if (item->kind == ITEM_CLOCK)
+		apply_clock(detector, body, arrived);
+	else if (item->kind == ITEM_ACTION_ENDED)
+		ledger_end_action(detector->reactor, ((const ActionEndedRecord *) body)->run_id);
+	else
+		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+				errmsg("deal's log has an item of unknown kind %d", item->kind));
+}
+
+/* In recovery, feeds the derived events that came before the next row. */
+void
+feed_derived(Detector *detector)
+{
+	StampedReader *derived = &detector->derived;
+	Engine *engine = detector->engine;
+
+	while (derived->stamp != NULL && derived->stamp->id <= engine->next_id)
+	{
+		engine_reenact(engine, stamped_event(derived, engine), derived->stamp->tag);
+		(void) stamped_next(derived, engine);
+	}
+}
+
+static bool
+is_definition(const BatchItem *item)
+{
+	return item->kind == ITEM_RULE || item->kind == ITEM_EVENT_TABLE;
+}
+
+static inline void
+feed_item(Detector *detector, const BatchItem *item, Decoder **decoder,
+		  TimestampTz arrived)
+{
+	Engine *engine = detector->engine;
+
+	if (likely(item->kind == ITEM_ROW))
+	{
+		Row row = item_row(item);
+
+		engine_push(engine, *decoder, &row);
+	}
+	else if (item->kind == ITEM_LAYOUT)
+		*decoder = engine_decoder(engine, item->body, (int) item->size, false);
+	else if (item->kind == ITEM_ADVANCE)
+	{
+		if (engine->clock.follows_data)
+			engine_close(engine, ((const AdvanceRecord *) item->body)->until);
+	}
+	else if (!engine->is_muted)
+		apply_change(detector, item, arrived);
+}
+
+/*
+ * On the wall clock a batch is read at the time of its arrival, not the present,
+ * so an outage of the detector changes no answer.
+ */
+void
+feed_batch(Detector *detector, const LogBatch *batch)
+{
+	BatchReader items = batch_open(batch->bytes);
+	Decoder *decoder = NULL;
+	const BatchItem *item;
+
+	CHECK_FOR_INTERRUPTS();
+	feed_derived(detector);
+	if (!detector->engine->clock.follows_data)
+		engine_advance(detector->engine, batch->arrived);
+
+	for (BatchReader rest = items; (item = batch_next(&items)) != NULL; rest = items)
+	{
+		if (unlikely(detector->warming != NIL) && !is_definition(item))
+			warm_up(detector, rest, decoder);
+		if (unlikely(detector->derived.stamp != NULL))
+			feed_derived(detector);
+		feed_item(detector, item, &decoder, batch->arrived);
+	}
+	if (detector->warming != NIL)
+		warm_up(detector, items, decoder);
+}

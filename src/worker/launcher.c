@@ -1,0 +1,186 @@
+/*
+ * launcher.c
+ *	  The background worker that starts detectors.
+ *
+ * It is attached to no database, so it stands in the way of none.  It cannot see
+ * which have the extension: at start it sends a detector to each, and those that
+ * find nothing leave again.  Later a backend asks for one when it commits work.
+ */
+#include "postgres.h"
+
+#include "access/heapam.h"
+#include "access/tableam.h"
+#include "access/xact.h"
+#include "catalog/pg_database.h"
+#include "miscadmin.h"
+#include "pgstat.h"
+#include "postmaster/bgworker.h"
+#include "postmaster/interrupt.h"
+#include "storage/ipc.h"
+#include "tcop/tcopprot.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+#include "utils/timestamp.h"
+
+#include "common/registry.h"
+#include "worker/launcher.h"
+
+/* Between starts of one detector; doubled for each failure in a row. */
+#define MIN_RESTART_MS 200
+#define MAX_DOUBLINGS 6
+#define IDLE_TIMEOUT_MS 60000
+
+static BackgroundWorker
+describe_worker(const char *type, const char *function)
+{
+	BackgroundWorker worker = {.bgw_flags = BGWORKER_SHMEM_ACCESS |
+											BGWORKER_BACKEND_DATABASE_CONNECTION,
+							   .bgw_start_time = BgWorkerStart_RecoveryFinished,
+							   .bgw_restart_time = BGW_NEVER_RESTART};
+
+	strlcpy(worker.bgw_name, type, BGW_MAXLEN);
+	strlcpy(worker.bgw_type, type, BGW_MAXLEN);
+	strlcpy(worker.bgw_library_name, "deal", sizeof(worker.bgw_library_name));
+	strlcpy(worker.bgw_function_name, function, BGW_MAXLEN);
+	return worker;
+}
+
+void
+launcher_register(void)
+{
+	BackgroundWorker worker = describe_worker("deal launcher", "deal_launcher_main");
+
+	worker.bgw_restart_time = 1;
+	RegisterBackgroundWorker(&worker);
+}
+
+/* The databases that accept connections, in the caller's memory context. */
+static List *
+list_databases(bool with_templates)
+{
+	MemoryContext memory = CurrentMemoryContext;
+	List *databases = NIL;
+	HeapTuple tuple;
+
+	StartTransactionCommand();
+
+	Relation catalog = table_open(DatabaseRelationId, AccessShareLock);
+	TableScanDesc scan = table_beginscan_catalog(catalog, 0, NULL);
+
+	while ((tuple = heap_getnext(scan, ForwardScanDirection)) != NULL)
+	{
+		Form_pg_database database = (Form_pg_database) GETSTRUCT(tuple);
+		MemoryContext previous = MemoryContextSwitchTo(memory);
+
+		if (database->datallowconn && !database_is_invalid_form(database) &&
+			(with_templates || !database->datistemplate))
+			databases = lappend_oid(databases, database->oid);
+		MemoryContextSwitchTo(previous);
+	}
+	table_endscan(scan);
+	table_close(catalog, AccessShareLock);
+	CommitTransactionCommand();
+	MemoryContextSwitchTo(memory);
+	return databases;
+}
+
+/* Returns those for which there is no slot yet. */
+static List *
+request_all(List *databases)
+{
+	LWLockAcquire(registry->lock, LW_EXCLUSIVE);
+	while (databases != NIL && registry_request(llast_oid(databases)) != NULL)
+		databases = list_delete_last(databases);
+	LWLockRelease(registry->lock);
+	return databases;
+}
+
+static bool
+lacks_detector(const DetectorSlot *slot)
+{
+	return OidIsValid(slot->database) && slot->pid == 0 && slot->holds == 0;
+}
+
+static void
+start_detector(DetectorSlot *slot, TimestampTz now)
+{
+	BackgroundWorker worker = describe_worker("deal detector", "deal_detector_main");
+
+	worker.bgw_main_arg = ObjectIdGetDatum(slot->database);
+	slot->next_start = TimestampTzPlusMilliseconds(
+		now, MIN_RESTART_MS << Min(slot->recent_failures, MAX_DOUBLINGS));
+	if (!RegisterDynamicBackgroundWorker(&worker, NULL))
+		registry_note_failure(slot,
+							  "no background worker is free; raise max_worker_processes");
+}
+
+/* Returns when to look again. */
+static TimestampTz
+start_detectors(void)
+{
+	List *databases = list_databases(true);
+	TimestampTz now = GetCurrentTimestamp();
+	TimestampTz next = TimestampTzPlusMilliseconds(now, IDLE_TIMEOUT_MS);
+
+	LWLockAcquire(registry->lock, LW_EXCLUSIVE);
+	for (DetectorSlot *slot = registry->slots; slot < registry->slots + MAX_DATABASES;
+		 slot++)
+	{
+		if (!lacks_detector(slot))
+			continue;
+		if (slot->next_start > now)
+			next = Min(next, slot->next_start);
+		else if (list_member_oid(databases, slot->database))
+		{
+			start_detector(slot, now);
+			next = Min(next, slot->next_start);
+		}
+		else if (slot->next_start != 0)
+			slot->database = InvalidOid;
+		else
+			next = slot->next_start = now; /* it may be newer than the list */
+	}
+	LWLockRelease(registry->lock);
+	list_free(databases);
+	return next;
+}
+
+static void
+set_launcher_latch(int code, Datum latch)
+{
+	LWLockReleaseAll();
+	LWLockAcquire(registry->lock, LW_EXCLUSIVE);
+	registry->launcher = (Latch *) DatumGetPointer(latch);
+	LWLockRelease(registry->lock);
+}
+
+void
+deal_launcher_main(Datum unused)
+{
+	pqsignal(SIGHUP, SignalHandlerForConfigReload);
+	pqsignal(SIGTERM, die);
+	BackgroundWorkerUnblockSignals();
+	BackgroundWorkerInitializeConnection(NULL, NULL, 0);
+
+	on_shmem_exit(set_launcher_latch, PointerGetDatum(NULL));
+	set_launcher_latch(0, PointerGetDatum(MyLatch));
+	MemoryContextSwitchTo(TopMemoryContext);
+
+	for (List *unvisited = list_databases(false);;)
+	{
+		unvisited = request_all(unvisited);
+		ResetLatch(MyLatch);
+		CHECK_FOR_INTERRUPTS();
+		if (ConfigReloadPending)
+		{
+			ConfigReloadPending = false;
+			ProcessConfigFile(PGC_SIGHUP);
+		}
+
+		TimestampTz next = start_detectors();
+
+		(void) WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
+						 TimestampDifferenceMilliseconds(GetCurrentTimestamp(), next),
+						 PG_WAIT_EXTENSION);
+	}
+}

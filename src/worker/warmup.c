@@ -1,0 +1,235 @@
+/*
+ * warmup.c
+ *	  Filling a new rule's windows from stored rows.
+ *
+ * The rule must see the rows that came before its definition.  The tables also
+ * show those that came after it and are still waiting in the log, and nothing
+ * in a table tells the two apart.  So the rest of the log is read first, by the
+ * same snapshot, and its rows are taken out of the tables' one for one.
+ */
+#include "postgres.h"
+
+#include "access/xact.h"
+#include "common/hashfn.h"
+#include "utils/memutils.h"
+#include "utils/snapmgr.h"
+
+#include "rows/table_scan.h"
+#include "worker/detector.h"
+
+/* Equal rows that are yet to be read from the log. */
+typedef struct Unread
+{
+	uint64 fingerprint;
+	uint32 count;
+	uint32 skipped; /* in the current scan */
+	char status;
+} Unread;
+
+#define SH_PREFIX unread
+#define SH_ELEMENT_TYPE Unread
+#define SH_KEY_TYPE uint64
+#define SH_KEY fingerprint
+#define SH_HASH_KEY(table, k) ((uint32) (k))
+#define SH_EQUAL(table, a, b) ((a) == (b))
+#define SH_SCOPE static inline
+#define SH_DECLARE
+#define SH_DEFINE
+#include "lib/simplehash.h"
+
+typedef struct WarmUp
+{
+	Engine *engine;
+	List *tables;
+	Bitmapset *table_ids;
+	Duration reach;
+	TimestampTz now; /* DT_NOBEGIN until it is known */
+	TimestampTz from;
+	TimestampTz to;
+	unread_hash *unread;
+} WarmUp;
+
+typedef void (*HistoryVisitor)(WarmUp *warm, const TableScan *scan, Decoder *decoder);
+
+static uint64
+fingerprint(const Layout *layout, const Row *row)
+{
+	return hash_bytes_extended((const unsigned char *) row->data, (int) row->size,
+							   (uint64) layout->event_id);
+}
+
+static void
+add_sources(WarmUp *warm, const Rule *rule)
+{
+	warm->reach = Max(warm->reach, rule->reach);
+	foreach_atom(atom, rule->plan, rule->plan->positives | rule->plan->waiting)
+	{
+		const EventTable *table = rule->plan->atoms[atom].table;
+
+		if (bms_is_member(table->id, warm->table_ids) ||
+			!engine_has_history(warm->engine, table->id))
+			continue;
+		warm->tables = lappend(warm->tables, unconstify(EventTable *, table));
+		warm->table_ids = bms_add_member(warm->table_ids, table->id);
+	}
+}
+
+static void
+note_unread_row(WarmUp *warm, const Layout *layout, Row row)
+{
+	TimestampTz at;
+	TimestampTz since;
+	bool is_found;
+
+	if (!bms_is_member(layout->event_id, warm->table_ids))
+		return;
+	row_times(layout, &row, &at, &since);
+	if (at < warm->from || at > warm->to)
+		return;
+
+	Unread *unread = unread_insert(warm->unread, fingerprint(layout, &row), &is_found);
+
+	unread->count = is_found ? unread->count + 1 : 1;
+	unread->skipped = 0;
+}
+
+static void
+note_unread_items(WarmUp *warm, BatchReader items, const Decoder *decoder)
+{
+	const BatchItem *item;
+
+	while ((item = batch_next(&items)) != NULL)
+	{
+		if (item->kind == ITEM_LAYOUT)
+			decoder = engine_decoder(warm->engine, item->body, (int) item->size, false);
+		else if (item->kind == ITEM_ROW)
+			note_unread_row(warm, decoder->layout, item_row(item));
+	}
+}
+
+static bool
+is_unread(const WarmUp *warm, const TableScan *scan)
+{
+	Unread *unread =
+		unread_lookup(warm->unread, fingerprint(&scan->packer->layout, &scan->row));
+
+	return unread != NULL && unread->skipped++ < unread->count;
+}
+
+static void
+visit_partition(WarmUp *warm, const EventTable *table, Oid partition,
+				HistoryVisitor visit)
+{
+	TableScan *scan = table_scan_begin(table, partition);
+	const Layout *layout = &scan->packer->layout;
+	Decoder *decoder = engine_decoder(warm->engine, layout->bytes, layout->size, false);
+
+	while (table_scan_next(scan, warm->from, warm->to))
+		if (!is_unread(warm, scan))
+			visit(warm, scan, decoder);
+	guard_release();
+	table_scan_end(scan);
+}
+
+static void
+visit_history(WarmUp *warm, HistoryVisitor visit)
+{
+	unread_iterator iterator;
+	Unread *unread;
+	ListCell *table;
+	ListCell *partition;
+
+	foreach(table, warm->tables)
+		foreach(partition, table_partitions(lfirst(table)))
+			visit_partition(warm, lfirst(table), lfirst_oid(partition), visit);
+
+	unread_start_iterate(warm->unread, &iterator);
+	while ((unread = unread_iterate(warm->unread, &iterator)) != NULL)
+		unread->skipped = 0;
+}
+
+static void
+find_newest(WarmUp *warm, const TableScan *scan, Decoder *decoder)
+{
+	warm->now = Max(warm->now, scan->at);
+}
+
+static void
+show_to_rules(WarmUp *warm, const TableScan *scan, Decoder *decoder)
+{
+	engine_warm(warm->engine, decoder, &scan->row, warm->now);
+}
+
+static void
+set_range(WarmUp *warm)
+{
+	warm->from = time_add(warm->now, -warm->reach);
+	warm->to = warm->now == DT_NOBEGIN			  ? DT_NOEND
+			   : warm->engine->clock.follows_data ? warm->now
+												  : warm->now + MAX_AHEAD;
+}
+
+static void
+read_history(WarmUp *warm, const Detector *detector, BatchReader rest,
+			 const Decoder *decoder)
+{
+	LogReader *ahead = log_read_new(detector->position);
+	LogBatch batch;
+
+	warm->unread = unread_create(CurrentMemoryContext, 256, NULL);
+	set_range(warm);
+	note_unread_items(warm, rest, decoder);
+	while (log_next(ahead, &batch))
+		note_unread_items(warm, batch_open(batch.bytes), NULL);
+
+	/* Before a data clock has started, the newest stored row stands for the present. */
+	if (warm->now == DT_NOBEGIN)
+	{
+		visit_history(warm, find_newest);
+		set_range(warm);
+	}
+	visit_history(warm, show_to_rules);
+}
+
+static void
+set_warming(const List *reactions, bool is_warming)
+{
+	ListCell *cell;
+
+	foreach(cell, reactions)
+		((Reaction *) lfirst(cell))->rule->is_warming = is_warming;
+}
+
+/* `rest` is what is unread of the batch in hand, and `decoder` the one in force there. */
+void
+warm_up(Detector *detector, BatchReader rest, const Decoder *decoder)
+{
+	MemoryContext memory = AllocSetContextCreate(CurrentMemoryContext, "deal warm-up",
+												 ALLOCSET_DEFAULT_SIZES);
+	MemoryContext previous = MemoryContextSwitchTo(memory);
+	WarmUp warm = {.engine = detector->engine, .now = detector->engine->clock.now};
+	ListCell *cell;
+
+	engine_refresh(detector->engine);
+	foreach(cell, detector->warming)
+		add_sources(&warm, ((Reaction *) lfirst(cell))->rule);
+
+	if (warm.tables != NIL)
+	{
+		/* This cycle's detections are history too. */
+		reactor_flush(detector->reactor);
+		guard_release();
+		CommandCounterIncrement();
+		PushCopiedSnapshot(GetActiveSnapshot());
+		UpdateActiveSnapshotCommandId();
+
+		set_warming(detector->warming, true);
+		read_history(&warm, detector, rest, decoder);
+		set_warming(detector->warming, false);
+		guard_release();
+		PopActiveSnapshot();
+	}
+	detector->warming = NIL;
+	MemoryContextSwitchTo(previous);
+	MemoryContextDelete(memory);
+}
