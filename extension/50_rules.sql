@@ -123,7 +123,7 @@ RETURN deal_private.audit_command(kind, data => '{"type": "rule"}', version_id =
 CREATE FUNCTION deal_private.forget_rule(rule deal_private.rule) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
-  DELETE FROM deal_private.rule WHERE id = rule.id;
+  DELETE FROM deal_private.rule r WHERE r.id = rule.id;
   IF FOUND THEN
     PERFORM deal_private.log_rule(rule.id, 0);
     PERFORM deal_private.audit_rule('dropped', rule);
@@ -138,7 +138,7 @@ RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
   PERFORM deal_private.forget_rule(rule);
   IF (SELECT is_derived FROM deal_private.event_table WHERE id = rule.target)
-     AND NOT EXISTS (SELECT FROM deal_private.rule WHERE target = rule.target) THEN
+     AND NOT EXISTS (SELECT FROM deal_private.rule r WHERE r.target = rule.target) THEN
     PERFORM deal_private.drop_dependents(ARRAY(SELECT deal_private.rules_using(rule.target)),
                                          cascade, format('drop rule %I', rule.name));
   END IF;
@@ -154,7 +154,7 @@ BEGIN
       RAISE dependent_objects_still_exist USING
         MESSAGE = format('cannot %s because rule %I depends on it', deed, rule.name),
         HINT = 'Drop the rule first. The drop functions do so with cascade => true.';
-    ELSIF EXISTS (SELECT FROM deal_private.rule WHERE id = rule.id) THEN
+    ELSIF EXISTS (SELECT FROM deal_private.rule r WHERE r.id = rule.id) THEN
       RAISE NOTICE 'drop cascades to rule %', quote_ident(rule.name);
       PERFORM deal_private.remove_rule(rule, true);
     END IF;
@@ -186,7 +186,7 @@ BEGIN
   ELSIF enables THEN
     PERFORM deal_private.compile_rule(rule.version_id);
   END IF;
-  UPDATE deal_private.rule SET is_enabled = enables WHERE id = rule.id;
+  UPDATE deal_private.rule r SET is_enabled = enables WHERE r.id = rule.id;
   PERFORM deal_private.log_rule(rule.id, CASE WHEN enables THEN rule.version_id ELSE 0 END);
   PERFORM deal_private.audit_rule(CASE WHEN enables THEN 'enabled' ELSE 'disabled' END, rule);
 END $$;
