@@ -24,7 +24,7 @@ PG_CFLAGS = $(C_DIALECT)
 
 # Only entry points are exported, so calls within the library can be inlined.
 ifeq ($(shell uname -s),Linux)
-PG_CFLAGS += -fno-semantic-interposition
+PG_CFLAGS += -fno-semantic-interposition -flto=auto
 SHLIB_LINK += -Wl,--version-script=src/exports.map
 endif
 

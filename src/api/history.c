@@ -104,6 +104,7 @@ static bool
 merge(Engine *engine, const Sources *sources)
 {
 	binaryheap *heap = binaryheap_allocate(Max(sources->count, 1), compare_sources, NULL);
+	TimestampTz latest = DT_NOBEGIN;
 
 	for (int i = 0; i < sources->count; i++)
 		if (next_row(sources, sources->all[i]))
@@ -113,8 +114,9 @@ merge(Engine *engine, const Sources *sources)
 	{
 		Source *source = (Source *) DatumGetPointer(binaryheap_first(heap));
 
-		if (source->scan->at < engine->clock.now)
+		if (source->scan->at < latest)
 			return false;
+		latest = source->scan->at;
 		engine_push(engine, source->decoder, &source->scan->row);
 		if (!next_row(sources, source))
 			(void) binaryheap_remove_first(heap);

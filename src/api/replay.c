@@ -152,6 +152,7 @@ run_rules(Replay *replay, bool sorts)
 		is_complete = history_feed_in_place(engine, tables, from, replay->to);
 	if (is_complete)
 	{
+		engine_catch_up(engine);
 		engine_close(engine, replay->to != DT_NOEND ? replay->to : engine->clock.now);
 		reactor_flush(reactor);
 	}

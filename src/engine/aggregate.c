@@ -25,7 +25,7 @@
 typedef struct Fold
 {
 	FoldFunction function;
-	int slot;
+	FoldInput input;
 	int result;
 } Fold;
 
@@ -50,10 +50,21 @@ struct Aggregator
 	PlanState *node;
 };
 
+/* The first column that is folded gets the store's one cached slot. */
+static FoldInput
+cache_input(const Aggregator *aggregator, int slot)
+{
+	Store *store = aggregator->rule->atoms[aggregator->atom].searches->store;
+
+	if (store->cached_slot == EDGE_AT)
+		store->cached_slot = slot;
+	return (FoldInput){slot, slot != EDGE_AT && slot == store->cached_slot};
+}
+
 static bool
 add_fold(Aggregator *aggregator, const Aggref *call, int result)
 {
-	Fold fold = {fold_for(call->aggfnoid), EDGE_AT, result};
+	Fold fold = {fold_for(call->aggfnoid), {EDGE_AT, false}, result};
 
 	if (fold.function == NULL || call->aggdistinct != NIL || call->aggorder != NIL ||
 		call->aggfilter != NULL)
@@ -65,7 +76,7 @@ add_fold(Aggregator *aggregator, const Aggref *call, int result)
 
 		if (input == NULL || input->atom != aggregator->atom)
 			return false;
-		fold.slot = rule_operand(aggregator->rule, input).slot;
+		fold.input = cache_input(aggregator, rule_operand(aggregator->rule, input).slot);
 	}
 	aggregator->folds[aggregator->nfolds++] = fold;
 	return true;
@@ -231,7 +242,7 @@ aggregator_run(Aggregator *aggregator, Entries collected)
 		const Fold *fold = &aggregator->folds[i];
 
 		event_nulls(results)[fold->result] =
-			!fold->function(collected, fold->slot, &results->values[fold->result]);
+			!fold->function(collected, fold->input, &results->values[fold->result]);
 	}
 	aggregator->collected = collected;
 	return aggregator->targets == NIL ||

@@ -314,12 +314,10 @@ admit(Engine *engine, Stream *stream, Event *event)
 	return true;
 }
 
-/* A row arrives.  When this returns, all that follows from it has been done. */
-void
-engine_push(Engine *engine, Decoder *decoder, const Row *row)
+static inline void
+act_on(Engine *engine, Event *event)
 {
-	Stream *stream = decoder->stream;
-	Event *event = engine_read(engine, decoder, row);
+	Stream *stream = event->origin->stream;
 	bool is_admitted = admit(engine, stream, event);
 
 	stream->has_history = true;
@@ -327,6 +325,37 @@ engine_push(Engine *engine, Decoder *decoder, const Row *row)
 	if (is_admitted)
 		stream_dispatch(stream, event);
 	settle(engine, engine->clock.now);
+}
+
+static void
+act_on_oldest(Engine *engine)
+{
+	Event *event = lookahead_take(&engine->lookahead);
+
+	act_on(engine, event);
+	event_release(event);
+}
+
+/*
+ * A row arrives.  The last few may be held back, so a series of these calls is
+ * followed by engine_catch_up() before any other use of the engine.
+ */
+void
+engine_push(Engine *engine, Decoder *decoder, const Row *row)
+{
+	Event *event = engine_read(engine, decoder, row);
+
+	if (!lookahead_add(&engine->lookahead, decoder->stream, event))
+		act_on(engine, event);
+	while (lookahead_is_ripe(&engine->lookahead))
+		act_on_oldest(engine);
+}
+
+void
+engine_catch_up(Engine *engine)
+{
+	while (lookahead_count(&engine->lookahead) > 0)
+		act_on_oldest(engine);
 }
 
 /* Tells a muted engine of an event that was derived when the clock read `when`. */

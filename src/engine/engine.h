@@ -11,6 +11,7 @@
 
 #include "engine/decoder.h"
 #include "engine/formula.h"
+#include "engine/lookahead.h"
 
 /* On the wall clock, a row further ahead than this happens on arrival. */
 #define MAX_AHEAD USECS_PER_MINUTE
@@ -75,6 +76,8 @@ typedef struct Engine
 	List *derived;	 /* rows that are yet to be fed back */
 	List *irregular; /* streams with something to report */
 
+	Lookahead lookahead;
+
 	bool is_warming;
 	TimestampTz decided; /* in a warm-up, what would wake before this is past */
 	int64 next_history_id;
@@ -95,6 +98,7 @@ extern Decoder *engine_decoder(Engine *engine, const char *layout, int size,
 
 extern Event *engine_read(Engine *engine, Decoder *decoder, const Row *row);
 extern void engine_push(Engine *engine, Decoder *decoder, const Row *row);
+extern void engine_catch_up(Engine *engine);
 extern void engine_derive(Engine *engine, Decoder *decoder, const Row *row);
 extern void engine_reenact(Engine *engine, Event *event, TimestampTz when);
 extern void engine_warm(Engine *engine, Decoder *decoder, const Row *row,

@@ -58,6 +58,14 @@ extern Event *event_retain(Event *event);
 extern const Layout *event_layout(const Event *event);
 extern Row event_row(const Event *event);
 
+/* Covers a narrow event, with the allocator's header before it. */
+static inline void
+event_prefetch(const Event *event)
+{
+	for (int offset = -16; offset < 128; offset += 64)
+		__builtin_prefetch((const char *) event + offset);
+}
+
 static inline void
 event_release(Event *event)
 {

@@ -12,19 +12,31 @@
 
 #include "engine/fold.h"
 
-#define foreach_value(entry, entries, slot) \
-	for (const Entry *entry = (entries).first; (entry) < (entries).end; (entry)++) \
-		if (!event_nulls((entry)->event)[slot])
+/* Reads an entry's value; returns false for a NULL. */
+static inline bool
+read_value(const Entry *entry, FoldInput input, Datum *value)
+{
+	*value = entry->cached;
+	if (input.is_cached && *value != NOT_CACHED)
+		return true;
+	*value = entry->event->values[input.slot];
+	return !event_nulls(entry->event)[input.slot];
+}
+
+#define foreach_value(value, entries, input)                                             \
+	for (const Entry *entry = (entries).first; entry < (entries).end; entry++)           \
+		if (read_value(entry, input, &(value)))
 
 static bool
-count_values(Entries entries, int slot, Datum *result)
+count_values(Entries entries, FoldInput input, Datum *result)
 {
 	int64 count = 0;
+	Datum value;
 
-	if (slot == EDGE_AT)
+	if (input.slot == EDGE_AT)
 		count = entries.end - entries.first;
 	else
-		foreach_value(entry, entries, slot) count++;
+		foreach_value(value, entries, input) count++;
 	*result = Int64GetDatum(count);
 	return true;
 }
@@ -36,14 +48,15 @@ as_double(Datum value, bool is_float4)
 }
 
 static inline bool
-add_floats(Entries entries, int slot, bool is_float4, bool is_mean, Datum *result)
+add_floats(Entries entries, FoldInput input, bool is_float4, bool is_mean, Datum *result)
 {
 	double sum = 0;
 	int64 count = 0;
+	Datum value;
 
-	foreach_value(entry, entries, slot)
+	foreach_value(value, entries, input)
 	{
-		sum += as_double(entry->event->values[slot], is_float4);
+		sum += as_double(value, is_float4);
 		count++;
 	}
 	if (count == 0 || isnan(sum))
@@ -53,33 +66,34 @@ add_floats(Entries entries, int slot, bool is_float4, bool is_mean, Datum *resul
 }
 
 static bool
-sum_float8(Entries entries, int slot, Datum *result)
+sum_float8(Entries entries, FoldInput input, Datum *result)
 {
-	return add_floats(entries, slot, false, false, result);
+	return add_floats(entries, input, false, false, result);
 }
 
 static bool
-mean_float8(Entries entries, int slot, Datum *result)
+mean_float8(Entries entries, FoldInput input, Datum *result)
 {
-	return add_floats(entries, slot, false, true, result);
+	return add_floats(entries, input, false, true, result);
 }
 
 static bool
-mean_float4(Entries entries, int slot, Datum *result)
+mean_float4(Entries entries, FoldInput input, Datum *result)
 {
-	return add_floats(entries, slot, true, true, result);
+	return add_floats(entries, input, true, true, result);
 }
 
 /* For smallint and integer, whose sum fits a bigint. */
 static bool
-sum_integer(Entries entries, int slot, Datum *result)
+sum_integer(Entries entries, FoldInput input, Datum *result)
 {
 	int64 sum = 0;
 	bool is_found = false;
+	Datum value;
 
-	foreach_value(entry, entries, slot)
+	foreach_value(value, entries, input)
 	{
-		sum += DatumGetInt64(entry->event->values[slot]);
+		sum += DatumGetInt64(value);
 		is_found = true;
 	}
 	*result = Int64GetDatum(sum);
@@ -87,14 +101,14 @@ sum_integer(Entries entries, int slot, Datum *result)
 }
 
 static bool
-mean_integer(Entries entries, int slot, Datum *result)
+mean_integer(Entries entries, FoldInput input, Datum *result)
 {
 	Datum sum;
 	Datum count;
 
-	if (!sum_integer(entries, slot, &sum))
+	if (!sum_integer(entries, input, &sum))
 		return false;
-	(void) count_values(entries, slot, &count);
+	(void) count_values(entries, input, &count);
 	*result = NumericGetDatum(
 		numeric_div_opt_error(int64_to_numeric(DatumGetInt64(sum)),
 							  int64_to_numeric(DatumGetInt64(count)), NULL));
@@ -110,14 +124,13 @@ is_less(Datum a, Datum b, Oid type)
 }
 
 static inline bool
-extreme(Entries entries, int slot, Oid type, bool is_max, Datum *result)
+extreme(Entries entries, FoldInput input, Oid type, bool is_max, Datum *result)
 {
 	bool is_found = false;
+	Datum value;
 
-	foreach_value(entry, entries, slot)
+	foreach_value(value, entries, input)
 	{
-		Datum value = entry->event->values[slot];
-
 		if (!is_found ||
 			(is_max ? is_less(*result, value, type) : is_less(value, *result, type)))
 			*result = value;
@@ -127,9 +140,9 @@ extreme(Entries entries, int slot, Oid type, bool is_max, Datum *result)
 }
 
 #define DEFINE_EXTREME(name, type, is_max) \
-	static bool name(Entries entries, int slot, Datum *result) \
+	static bool name(Entries entries, FoldInput input, Datum *result) \
 	{ \
-		return extreme(entries, slot, type, is_max, result); \
+		return extreme(entries, input, type, is_max, result); \
 	}
 
 DEFINE_EXTREME(min_integer, INT8OID, false)

@@ -7,8 +7,14 @@
 
 #include "engine/store.h"
 
+typedef struct FoldInput
+{
+	int slot;
+	bool is_cached; /* in the store's entries */
+} FoldInput;
+
 /* Returns false for a NULL result. */
-typedef bool (*FoldFunction)(Entries entries, int slot, Datum *result);
+typedef bool (*FoldFunction)(Entries entries, FoldInput input, Datum *result);
 
 extern FoldFunction fold_for(Oid aggregate);
 

@@ -40,6 +40,9 @@ rule_wait(Rule *rule)
 	int count = 0;
 
 	waiting->due = due;
+	waiting->key = 0;
+	if (rule->foreseen != NULL)
+		(void) key_compute(&rule->foreseen->key, rule, &waiting->key);
 	foreach_atom(atom, rule->plan, rule->plan->positives) waiting->events[count++] =
 		event_retain(rule->bound[atom]);
 	agenda_add(&rule->agenda, waiting);
@@ -54,6 +57,7 @@ rule_wake(Rule *rule)
 	Waiting *waiting = agenda_take(&rule->agenda);
 	int count = 0;
 
+	lookahead_agenda(rule);
 	engine_schedule(rule->engine, rule);
 	foreach_atom(atom, rule->plan, rule->plan->positives) rule->bound[atom] =
 		waiting->events[count++];
@@ -104,7 +108,7 @@ rule_keep(AtomState *atom, Event *event)
 	}
 }
 
-/* Takes an event that is bound to an atom and has passed its filter. */
+/* Takes an event that has passed the native tests of an atom's filter. */
 void
 rule_accept(AtomState *atom, Event *event)
 {
@@ -114,6 +118,9 @@ rule_accept(AtomState *atom, Event *event)
 		return;
 	if (time_add(event_edge(event, EDGE_SINCE), atom->longest) <
 		event_edge(event, EDGE_AT))
+		return;
+	rule->bound[atom->index] = event;
+	if (atom->filter.formulas != NIL && predicate_test_formulas(&atom->filter, rule) != VERDICT_YES)
 		return;
 	if (rule->plan->positives & ATOM_BIT(atom->index))
 		extend(rule, atom->searches, atom->searches + atom->nsearches);

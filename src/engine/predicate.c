@@ -94,13 +94,9 @@ text_equals(Datum a, Datum b)
 	return is_equal;
 }
 
-/* For NATIVE_INTEGER, where it is the value itself, and for NATIVE_TEXT. */
 uint64
-native_hash(NativeKind kind, Datum value)
+text_hash(Datum value)
 {
-	if (kind == NATIVE_INTEGER)
-		return value;
-
 	const text *plain = plain_text(value);
 	uint64 hash = hash_bytes_extended((const unsigned char *) VARDATA_ANY(plain),
 									  (int) VARSIZE_ANY_EXHDR(plain), 0);
@@ -115,7 +111,7 @@ make_native_test(const Rule *rule, const Comparison *comparison, NativeKind kind
 	NativeTest test = {.kind = kind,
 					   .orderings = comparison->orderings,
 					   .left = rule_operand(rule, comparison->left),
-					   .right = {.atom = -1}};
+					   .right = {.slot = -1}};
 
 	if (comparison->constant != NULL)
 		test.constant = comparison->constant->constvalue;

@@ -29,7 +29,7 @@ typedef struct NativeTest
 	NativeKind kind;
 	int orderings;
 	Operand left;
-	Operand right; /* atom -1 for: */
+	Operand right; /* slot -1 for: */
 	Datum constant;
 } NativeTest;
 
@@ -42,32 +42,37 @@ typedef struct Predicate
 } Predicate;
 
 extern NativeKind native_kind(const Comparison *comparison);
-extern uint64 native_hash(NativeKind kind, Datum value);
+extern uint64 text_hash(Datum value);
 extern bool text_equals(Datum a, Datum b);
 
 extern void predicate_init(Predicate *predicate, Rule *rule, const List *conditions,
 						   AtomSet culprits);
 extern Verdict predicate_test_formulas(const Predicate *predicate, Rule *rule);
 
+/* For NATIVE_INTEGER, where it is the value itself, and for NATIVE_TEXT. */
+static inline uint64
+native_hash(NativeKind kind, Datum value)
+{
+	return kind == NATIVE_INTEGER ? value : text_hash(value);
+}
+
 /* Neither value is a NaN. */
 #define ORDER_OF(a, b) (1 << (1 + ((a) > (b)) - ((a) < (b))))
 
 static inline bool
-native_test(const NativeTest *test, Event *const *bound)
+native_test(const NativeTest *test, const Event *left_event, const Event *right_event)
 {
-	const Event *event = bound[test->left.atom];
-	Datum left = event->values[test->left.slot];
+	Datum left = left_event->values[test->left.slot];
 	Datum right = test->constant;
 	int order;
 
-	if (event_nulls(event)[test->left.slot])
+	if (event_nulls(left_event)[test->left.slot])
 		return false;
-	if (test->right.atom >= 0)
+	if (test->right.slot >= 0)
 	{
-		event = bound[test->right.atom];
-		if (event_nulls(event)[test->right.slot])
+		if (event_nulls(right_event)[test->right.slot])
 			return false;
-		right = event->values[test->right.slot];
+		right = right_event->values[test->right.slot];
 	}
 
 	if (test->kind == NATIVE_INTEGER)
@@ -78,16 +83,26 @@ native_test(const NativeTest *test, Event *const *bound)
 		order = text_equals(left, right) ? ORDER_EQUAL : ORDER_LESS;
 	else
 		order =
-			ORDER_OF(DatumGetFloat4(left), test->right.atom >= 0 ? DatumGetFloat4(right)
+			ORDER_OF(DatumGetFloat4(left), test->right.slot >= 0 ? DatumGetFloat4(right)
 																 : DatumGetFloat8(right));
 	return (order & test->orderings) != 0;
+}
+
+/* For tests that concern a single event. */
+static inline bool
+native_filter(const NativeTest *tests, int ntests, const Event *event)
+{
+	for (int i = 0; i < ntests; i++)
+		if (!native_test(&tests[i], event, event))
+			return false;
+	return true;
 }
 
 static inline Verdict
 predicate_test(const Predicate *predicate, Rule *rule, Event *const *bound)
 {
-	for (int i = 0; i < predicate->ntests; i++)
-		if (!native_test(&predicate->tests[i], bound))
+	for (const NativeTest *test = predicate->tests; test < predicate->tests + predicate->ntests; test++)
+		if (!native_test(test, bound[test->left.atom], bound[test->right.atom]))
 			return VERDICT_NO;
 	return predicate->formulas == NIL ? VERDICT_YES
 									  : predicate_test_formulas(predicate, rule);

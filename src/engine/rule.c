@@ -52,6 +52,16 @@ init_searches(AtomState *atom, const List *probes, AtomSet bound)
 	}
 }
 
+/* Whether a key can be had, cheaply and safely, as soon as a match starts to wait. */
+static bool
+is_foreseeable(const Rule *rule, const Key *key)
+{
+	for (int i = 0; key->is_native && i < key->ncolumns; i++)
+		if ((rule->plan->positives & ATOM_BIT(key->columns[i].operand.atom)) == 0)
+			return false;
+	return key->is_native;
+}
+
 static void
 init_atom(Rule *rule, int index)
 {
@@ -67,6 +77,8 @@ init_atom(Rule *rule, int index)
 		init_searches(atom, source->joins, ATOM_BIT(index));
 	else if (source->probe != NULL)
 		init_searches(atom, list_make1(source->probe), rule->plan->positives);
+	if (source->probe != NULL && rule->foreseen == NULL && is_foreseeable(rule, &atom->searches->key))
+		rule->foreseen = atom->searches;
 	if (source->kind == ATOM_COLLECT)
 		atom->aggregator = aggregator_create(rule, index);
 }
@@ -177,6 +189,12 @@ rule_awaken(Rule *rule)
 }
 
 static void
+release_event(Event *event, void *unused)
+{
+	event_release(event);
+}
+
+static void
 release_events(Rule *rule)
 {
 	const Waiting *waiting;
@@ -187,7 +205,7 @@ release_events(Rule *rule)
 			event_release(waiting->events[i]);
 	for (int atom = 0; atom < rule->plan->natoms; atom++)
 		foreach(cell, rule->atoms[atom].stores)
-			store_sweep(&((KeyedStore *) lfirst(cell))->store, DT_NOEND);
+			store_visit(&((KeyedStore *) lfirst(cell))->store, release_event, NULL);
 }
 
 /* Afterwards the caller may free the rule's memory. */

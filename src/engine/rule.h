@@ -54,6 +54,7 @@ struct Rule
 	uint64 epoch;
 
 	Agenda agenda;
+	Search *foreseen; /* whose key waiting matches carry, for prefetching */
 	pairingheap_node timer;
 	bool is_scheduled;
 	TimestampTz wake;
@@ -94,6 +95,26 @@ rule_has_state(const Rule *rule)
 	const RulePlan *plan = rule->plan;
 
 	return plan->waiting != 0 || (plan->positives & (plan->positives - 1)) != 0;
+}
+
+/* Says no if part of the key is NULL, as then nothing equals it. */
+static inline Verdict
+key_compute(Key *key, Rule *rule, uint64 *result)
+{
+	uint64 hash = 0;
+
+	if (!key->is_native)
+		return key_evaluate(key, rule, result);
+	for (const KeyColumn *column = key->columns; column < key->columns + key->ncolumns; column++)
+	{
+		const Event *event = rule->bound[column->operand.atom];
+
+		if (event_nulls(event)[column->operand.slot])
+			return VERDICT_NO;
+		hash = key_combine(hash, native_hash(column->kind, event->values[column->operand.slot]));
+	}
+	*result = hash;
+	return VERDICT_YES;
 }
 
 /* Where a bound lies, given the event bound to its anchor. */

@@ -69,51 +69,41 @@ typedef struct Hashing
 	Key *key;
 	Rule *rule;
 	uint64 hash;
-	bool is_null;
+	Verdict verdict;
 } Hashing;
 
-static inline uint64
-hash_column(Hashing *hashing, KeyColumn *column)
-{
-	if (column->kind != NATIVE_NONE)
-	{
-		const Event *event = hashing->rule->bound[column->operand.atom];
-
-		hashing->is_null = event_nulls(event)[column->operand.slot];
-		return hashing->is_null
-				   ? 0
-				   : native_hash(column->kind, event->values[column->operand.slot]);
-	}
-
-	Datum value = formula_evaluate(hashing->rule, &column->formula, &hashing->is_null);
-
-	return hashing->is_null ? 0
-							: DatumGetUInt32(FunctionCall1Coll(&column->hash,
-															   column->collation, value));
-}
-
-static inline void
+static void
 hash_columns(void *argument)
 {
 	Hashing *hashing = argument;
 
-	for (int i = 0; i < hashing->key->ncolumns && !hashing->is_null; i++)
-		hashing->hash = hashing->hash * UINT64CONST(0x9E3779B97F4A7C15) +
-						hash_column(hashing, &hashing->key->columns[i]);
+	for (int i = 0; i < hashing->key->ncolumns; i++)
+	{
+		KeyColumn *column = &hashing->key->columns[i];
+		bool is_null;
+		Datum value = formula_evaluate(hashing->rule, &column->formula, &is_null);
+
+		if (is_null)
+			return;
+		hashing->hash = key_combine(
+			hashing->hash,
+			column->kind != NATIVE_NONE
+				? native_hash(column->kind, value)
+				: DatumGetUInt32(FunctionCall1Coll(&column->hash, column->collation, value)));
+	}
+	hashing->verdict = VERDICT_YES;
 }
 
-/* Says no if part of the key is NULL, as then nothing equals it. */
+/* The slow path of key_compute(). */
 Verdict
-key_compute(Key *key, Rule *rule, uint64 *result)
+key_evaluate(Key *key, Rule *rule, uint64 *result)
 {
-	Hashing hashing = {key, rule, 0, false};
+	Hashing hashing = {key, rule, 0, VERDICT_NO};
 
-	if (key->is_native)
-		hash_columns(&hashing);
-	else if (!rule_run_briefly(rule, hash_columns, &hashing, key->culprits))
+	if (!rule_run_briefly(rule, hash_columns, &hashing, key->culprits))
 		return VERDICT_FAILED;
 	*result = hashing.hash;
-	return hashing.is_null ? VERDICT_NO : VERDICT_YES;
+	return hashing.verdict;
 }
 
 /* Probes of one atom by the same key share a store. */

@@ -52,7 +52,13 @@ typedef struct Candidates
 	TimestampTz since_to;
 } Candidates;
 
-extern Verdict key_compute(Key *key, Rule *rule, uint64 *result);
+extern Verdict key_evaluate(Key *key, Rule *rule, uint64 *result);
+
+static inline uint64
+key_combine(uint64 hash, uint64 column)
+{
+	return hash * UINT64CONST(0x9E3779B97F4A7C15) + column;
+}
 
 extern void search_init(Search *search, Rule *rule, const Probe *probe, AtomSet bound);
 extern Verdict search_begin(Search *search, Rule *rule, Candidates *candidates);

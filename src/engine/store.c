@@ -11,11 +11,10 @@
  */
 #include "postgres.h"
 
-#include "common/hashfn.h"
-
 #include "engine/store.h"
 
 #define MIN_CAPACITY 2
+#define PREFETCHED_LINES 4 /* of a key's newest entries */
 
 /* Keeps a store with a very short window from being swept for each event. */
 #define MIN_SWEEP_PERIOD USECS_PER_SEC
@@ -27,14 +26,22 @@ typedef struct Bucket
 	uint32 capacity;
 	uint32 first;
 	uint32 count;
+	bool is_fresh; /* has had an event since the last sweep */
 	char status;
 } Bucket;
+
+/* Multiplying spreads consecutive numbers more evenly than chance would. */
+static inline uint32
+hash_key(uint64 key)
+{
+	return (uint32) (((key ^ (key >> 32)) * UINT64CONST(0x9E3779B97F4A7C15)) >> 32);
+}
 
 #define SH_PREFIX buckets
 #define SH_ELEMENT_TYPE Bucket
 #define SH_KEY_TYPE uint64
 #define SH_KEY key
-#define SH_HASH_KEY(table, k) murmurhash32((uint32) (k) ^ murmurhash32((k) >> 32))
+#define SH_HASH_KEY(table, k) hash_key(k)
 #define SH_EQUAL(table, a, b) ((a) == (b))
 #define SH_SCOPE static inline
 #define SH_DECLARE
@@ -74,25 +81,49 @@ expire(Store *store, Bucket *bucket, TimestampTz horizon)
 	}
 }
 
-/* At DT_NOEND everything has expired. */
+/* The bucket that a sweep will reach in so many steps, if it will look inside. */
+static const Bucket *
+quiet_bucket_ahead(const Store *store, const buckets_iterator *iterator, uint32 steps)
+{
+	const Bucket *bucket =
+		&store->buckets->data[(iterator->cur - steps) & store->buckets->sizemask];
+
+	return bucket->status == buckets_SH_IN_USE && !bucket->is_fresh ? bucket : NULL;
+}
+
+static void
+prefetch_for_sweep(const Store *store, const buckets_iterator *iterator)
+{
+	const Bucket *far = quiet_bucket_ahead(store, iterator, 16);
+	const Bucket *near = quiet_bucket_ahead(store, iterator, 8);
+
+	if (far != NULL)
+		__builtin_prefetch(&far->entries[far->first]);
+	if (near != NULL)
+		__builtin_prefetch(near->entries[near->first].event);
+}
+
+/* Expires the keys that have gone quiet. */
 void
 store_sweep(Store *store, TimestampTz now)
 {
-	TimestampTz horizon = now == DT_NOEND ? now : horizon_at(store, now);
 	buckets_iterator iterator;
 	Bucket *bucket;
 
 	buckets_start_iterate(store->buckets, &iterator);
 	while ((bucket = buckets_iterate(store->buckets, &iterator)) != NULL)
 	{
-		expire(store, bucket, horizon);
+		prefetch_for_sweep(store, &iterator);
+		if (!bucket->is_fresh)
+			expire(store, bucket, horizon_at(store, now));
+		bucket->is_fresh = false;
 		if (bucket->count == 0)
 		{
 			pfree(bucket->entries);
 			buckets_delete_item(store->buckets, bucket);
 		}
 	}
-	store->next_sweep = time_add(now, Max(store->keep, MIN_SWEEP_PERIOD));
+	store->next_sweep = time_add(now, Max(store->keep / 2, MIN_SWEEP_PERIOD));
 }
 
 /* Leaves at least a quarter of the array free at the end that asked for room. */
@@ -185,8 +216,13 @@ store_insert(Store *store, uint64 key, Event *event, TimestampTz now)
 		bucket->first = bucket->count = 0;
 	}
 	expire(store, bucket, horizon_at(store, now));
-	*open_gap(store, bucket, position_of(bucket, event)) =
-		(Entry){event_edge(event, EDGE_AT), event_retain(event)};
+
+	Entry *entry = open_gap(store, bucket, position_of(bucket, event));
+
+	entry->at = event_edge(event, EDGE_AT);
+	entry->event = event_retain(event);
+	entry->cached = event_nulls(event)[store->cached_slot] ? NOT_CACHED : event->values[store->cached_slot];
+	bucket->is_fresh = true;
 	store->nevents++;
 }
 
@@ -207,6 +243,37 @@ store_find(const Store *store, uint64 key, TimestampTz from, TimestampTz to)
 	if (entries->at >= from)
 		return (Entries){entries, end};
 	return (Entries){first_after(entries, end - entries, from - 1), end};
+}
+
+/* Assumes that the links before this one have been prefetched. */
+void
+store_prefetch(const Store *store, uint64 key, StoreDepth depth)
+{
+	if (depth == DEPTH_BUCKET)
+	{
+		const Bucket *home = &store->buckets->data[hash_key(key) & store->buckets->sizemask];
+
+		__builtin_prefetch(home);
+		__builtin_prefetch(home + 2);
+		return;
+	}
+
+	const Bucket *bucket = buckets_lookup(store->buckets, key);
+
+	if (bucket == NULL)
+		return;
+
+	const Entry *oldest = &bucket->entries[bucket->first];
+	const char *end = (const char *) (oldest + bucket->count + 1) - 1;
+
+	if (depth == DEPTH_OLDEST_EVENT)
+	{
+		event_prefetch(oldest->event);
+		return;
+	}
+	__builtin_prefetch(oldest);
+	for (int i = 0; i < PREFETCHED_LINES && end > (const char *) oldest; i++, end -= 64)
+		__builtin_prefetch(end);
 }
 
 void

@@ -11,7 +11,11 @@ typedef struct Entry
 {
 	TimestampTz at;
 	Event *event;
+	Datum cached; /* the value in the store's cached slot, or NOT_CACHED */
 } Entry;
+
+/* Stands for a NULL, and for itself. */
+#define NOT_CACHED ((Datum) PG_INT64_MIN)
 
 /* Entries in order of time and then of arrival; valid until the store changes. */
 typedef struct Entries
@@ -25,9 +29,18 @@ typedef struct Store
 	struct buckets_hash *buckets;
 	MemoryContext memory;
 	Duration keep; /* until the clock is this far past it, an event stays */
+	int cached_slot; /* which aggregates read, so that they need not visit events */
 	TimestampTz next_sweep;
 	int64 nevents;
 } Store;
+
+/* The links from a key to its events. */
+typedef enum StoreDepth
+{
+	DEPTH_BUCKET,
+	DEPTH_ENTRIES,
+	DEPTH_OLDEST_EVENT,
+} StoreDepth;
 
 typedef void (*EventVisitor)(Event *event, void *argument);
 
@@ -35,6 +48,7 @@ extern void store_init(Store *store);
 extern void store_insert(Store *store, uint64 key, Event *event, TimestampTz now);
 extern Entries store_find(const Store *store, uint64 key, TimestampTz from,
 						  TimestampTz to);
+extern void store_prefetch(const Store *store, uint64 key, StoreDepth depth);
 extern void store_sweep(Store *store, TimestampTz now);
 extern void store_visit(const Store *store, EventVisitor visit, void *argument);
 

@@ -20,6 +20,7 @@ typedef struct Listeners
 {
 	uint64 key;
 	List *atoms;
+	Routes routes;
 	char status;
 } Listeners;
 
@@ -106,7 +107,7 @@ refresh_decoders(Engine *engine, Stream *stream)
 static bool
 is_indexable(const NativeTest *test)
 {
-	return test->orderings == ORDER_EQUAL && test->right.atom < 0 &&
+	return test->orderings == ORDER_EQUAL && test->right.slot < 0 &&
 		   (test->kind == NATIVE_INTEGER || test->kind == NATIVE_TEXT);
 }
 
@@ -144,21 +145,56 @@ most_selective(const ConstantIndex *by_slot, const Predicate *filter)
 	return best;
 }
 
-static void
-add_route(Stream *stream, ConstantIndex *by_slot, AtomState *atom)
+/* Returns false if no index suits the atom. */
+static bool
+add_to_index(Stream *stream, ConstantIndex *by_slot, AtomState *atom)
 {
 	const NativeTest *test = most_selective(by_slot, &atom->filter);
 
 	if (test == NULL)
-	{
-		stream->unindexed = lappend(stream->unindexed, atom);
-		return;
-	}
+		return false;
 
 	Listeners *listeners = listeners_for(&by_slot[test->left.slot], test);
 
 	listeners->atoms = lappend(listeners->atoms, atom);
 	stream->indexes = list_append_unique_ptr(stream->indexes, &by_slot[test->left.slot]);
+	return true;
+}
+
+/* In one allocation, the tests after the routes. */
+static Routes
+pack_routes(const List *atoms)
+{
+	Size size = list_length(atoms) * sizeof(Route);
+	ListCell *cell;
+
+	foreach (cell, atoms)
+		size += ((AtomState *) lfirst(cell))->filter.ntests * sizeof(NativeTest);
+
+	Routes packed = {list_length(atoms), palloc(size)};
+	NativeTest *tests = (NativeTest *) (packed.routes + packed.count);
+
+	for (int i = 0; i < packed.count; i++)
+	{
+		AtomState *atom = list_nth(atoms, i);
+		int ntests = atom->filter.ntests;
+
+		memcpy(tests, atom->filter.tests, ntests * sizeof(NativeTest));
+		packed.routes[i] = (Route){atom, ntests, tests};
+		tests += ntests;
+	}
+	return packed;
+}
+
+static void
+pack_index(const ConstantIndex *index)
+{
+	listeners_iterator iterator;
+	Listeners *listeners;
+
+	listeners_start_iterate(index->listeners, &iterator);
+	while ((listeners = listeners_iterate(index->listeners, &iterator)) != NULL)
+		listeners->routes = pack_routes(listeners->atoms);
 }
 
 static void
@@ -178,49 +214,47 @@ build_routes(Stream *stream)
 									 &filter->tests[i]);
 	}
 
-	stream->unindexed = stream->indexes = NIL;
+	List *unindexed = NIL;
+
+	stream->indexes = NIL;
 	stream->is_remembered = false;
 	foreach(cell, stream->subscribers)
 	{
 		AtomState *atom = lfirst(cell);
 
 		stream->is_remembered |= rule_has_state(atom->rule);
-		if (!atom->rule->is_dormant)
-			add_route(stream, by_slot, atom);
+		if (!atom->rule->is_dormant && !add_to_index(stream, by_slot, atom))
+			unindexed = lappend(unindexed, atom);
 	}
+	stream->unindexed = pack_routes(unindexed);
+	foreach (cell, stream->indexes)
+		pack_index(lfirst(cell));
 }
 
 /* Adapts to a change among the subscribers. */
 void
 stream_refresh(Engine *engine, Stream *stream)
 {
-	if (stream->routes == NULL)
-		stream->routes =
+	if (stream->route_memory == NULL)
+		stream->route_memory =
 			AllocSetContextCreate(engine->memory, "deal routes", ALLOCSET_SMALL_SIZES);
-	MemoryContextReset(stream->routes);
+	MemoryContextReset(stream->route_memory);
 
-	MemoryContext previous = MemoryContextSwitchTo(stream->routes);
+	MemoryContext previous = MemoryContextSwitchTo(stream->route_memory);
 
 	build_routes(stream);
 	MemoryContextSwitchTo(previous);
 	refresh_decoders(engine, stream);
+	stream->until_review = 0;
 	stream->is_stale = false;
 }
 
 static inline void
-offer(const List *atoms, Event *event)
+offer(Routes routes, Event *event)
 {
-	ListCell *cell;
-
-	foreach(cell, atoms)
-	{
-		AtomState *atom = lfirst(cell);
-		Rule *rule = atom->rule;
-
-		rule->bound[atom->index] = event;
-		if (predicate_test(&atom->filter, rule, rule->bound) == VERDICT_YES)
-			rule_accept(atom, event);
-	}
+	for (const Route *route = routes.routes; route < routes.routes + routes.count; route++)
+		if (native_filter(route->tests, route->ntests, event))
+			rule_accept(route->atom, event);
 }
 
 void
@@ -240,6 +274,6 @@ stream_dispatch(Stream *stream, Event *event)
 			index->listeners, native_hash(index->kind, event->values[index->slot]));
 
 		if (listeners != NULL)
-			offer(listeners->atoms, event);
+			offer(listeners->routes, event);
 	}
 }

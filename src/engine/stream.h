@@ -6,8 +6,30 @@
 #define DEAL_STREAM_H
 
 #include "engine/engine.h"
+#include "engine/search.h"
 
 typedef struct AtomState AtomState;
+
+/* An atom with its native tests beside it, so that rejecting an event is compact. */
+typedef struct Route
+{
+	AtomState *atom;
+	int ntests;
+	const NativeTest *tests;
+} Route;
+
+typedef struct Routes
+{
+	int count;
+	Route *routes;
+} Routes;
+
+typedef struct LargeStore
+{
+	AtomState *atom;
+	Key *key;
+	const Store *store;
+} LargeStore;
 
 typedef struct Stream
 {
@@ -25,9 +47,14 @@ typedef struct Stream
 	/* how events reach the subscribers; see stream_refresh() */
 	bool is_stale;
 	bool is_remembered; /* by a rule that keeps state */
-	MemoryContext routes;
-	List *unindexed;
+	MemoryContext route_memory;
+	Routes unindexed;
 	List *indexes;
+
+	/* see lookahead.c */
+	int nlarge;
+	LargeStore large[MAX_HINTS];
+	int until_review;
 
 	/* with what its producers pass on; see topology.c */
 	bool is_resolved;

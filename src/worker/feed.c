@@ -93,6 +93,7 @@ feed_derived(Detector *detector)
 	StampedReader *derived = &detector->derived;
 	Engine *engine = detector->engine;
 
+	engine_catch_up(engine);
 	while (derived->stamp != NULL && derived->stamp->id <= engine->next_id)
 	{
 		engine_reenact(engine, stamped_event(derived, engine), derived->stamp->tag);
@@ -117,10 +118,16 @@ feed_item(Detector *detector, const BatchItem *item, Decoder **decoder,
 		Row row = item_row(item);
 
 		engine_push(engine, *decoder, &row);
+		return;
 	}
-	else if (item->kind == ITEM_LAYOUT)
+	if (item->kind == ITEM_LAYOUT)
+	{
 		*decoder = engine_decoder(engine, item->body, (int) item->size, false);
-	else if (item->kind == ITEM_ADVANCE)
+		return;
+	}
+
+	engine_catch_up(engine);
+	if (item->kind == ITEM_ADVANCE)
 	{
 		if (engine->clock.follows_data)
 			engine_close(engine, ((const AdvanceRecord *) item->body)->until);
@@ -153,6 +160,7 @@ feed_batch(Detector *detector, const LogBatch *batch)
 			feed_derived(detector);
 		feed_item(detector, item, &decoder, batch->arrived);
 	}
+	engine_catch_up(detector->engine);
 	if (detector->warming != NIL)
 		warm_up(detector, items, decoder);
 }
