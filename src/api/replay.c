@@ -86,8 +86,8 @@ source_tables(const Reactor *reactor)
 	{
 		const RulePlan *plan = reaction->rule->plan;
 
-		foreach_atom(atom, plan, plan->positives | plan->waiting) tables =
-			add_table(tables, reactor->engine, plan->atoms[atom].table);
+		foreach_atom(atom, plan, plan->positives | plan->waiting)
+			tables = add_table(tables, reactor->engine, plan->atoms[atom].table);
 	}
 	return tables;
 }

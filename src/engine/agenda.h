@@ -18,7 +18,7 @@ typedef struct Waiting
 	};
 	TimestampTz due;
 	uint64 serial;
-	uint64 key; /* see lookahead.c */
+	uint64 key;							  /* see lookahead.c */
 	Event *events[FLEXIBLE_ARRAY_MEMBER]; /* of the positive atoms, in order */
 } Waiting;
 

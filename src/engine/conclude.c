@@ -61,9 +61,10 @@ publish(Rule *rule)
 	const RulePlan *plan = rule->plan;
 	Match match = {.at = DT_NOBEGIN, .since = DT_NOEND};
 
-	foreach_atom(atom, plan, plan->positives) match_include(&match, rule->bound[atom]);
-	foreach_atom(atom, plan, plan->waiting) match.at =
-		Max(match.at, rule_time_of(rule, plan->atoms[atom].end));
+	foreach_atom(atom, plan, plan->positives)
+		match_include(&match, rule->bound[atom]);
+	foreach_atom(atom, plan, plan->waiting)
+		match.at = Max(match.at, rule_time_of(rule, plan->atoms[atom].end));
 	rule->engine->sink->match(rule->engine->sink, rule, &match);
 }
 

@@ -52,14 +52,6 @@ assign_column(Decoder *decoder, const UsedColumn *used, int slot)
 		decoder->pointer_slots[decoder->npointers++] = slot;
 }
 
-static void
-release_copy(Decoder *decoder)
-{
-	if (decoder->copy != NULL)
-		event_release(decoder->copy);
-	decoder->copy = NULL;
-}
-
 /* To be called again whenever the list of UsedColumns changes. */
 void
 decoder_prepare(Decoder *decoder, const List *columns)
@@ -101,7 +93,6 @@ decoder_read(Decoder *decoder, const Row *row)
 	bool *nulls = event_nulls(event);
 	uintptr_t offset = 0;
 
-	release_copy(decoder);
 	decoder->row = *row;
 	for (int i = 0; i < decoder->ncolumns; i++)
 	{

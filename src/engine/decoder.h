@@ -33,7 +33,6 @@ typedef struct Decoder
 	const Layout *layout;
 	struct Stream *stream;
 	bool is_for_derived;
-	MemoryContext event_memory;
 
 	/* how to read a row */
 	int ncolumns;
@@ -48,7 +47,6 @@ typedef struct Decoder
 	/* the current row */
 	Row row;
 	Event *event;
-	Event *copy; /* if someone has retained it */
 } Decoder;
 
 extern void decoder_prepare(Decoder *decoder, const List *columns);

@@ -54,7 +54,7 @@ engine_create(Sink *sink)
 		.next_history_id = PG_INT64_MIN,
 		.memory = CurrentMemoryContext,
 	};
-	engine->event_memory = child_context("deal events");
+	engine->arenas = arenas_create();
 	engine->derived_memory = child_context("deal derived rows");
 	engine->match_memory = child_context("deal match");
 	engine->brief_memory = child_context("deal test");
@@ -109,8 +109,7 @@ engine_decoder(Engine *engine, const char *layout, int size, bool is_for_derived
 
 	*decoder = (Decoder){.layout = layout_parse(layout, size),
 						 .stream = stream,
-						 .is_for_derived = is_for_derived,
-						 .event_memory = engine->event_memory};
+						 .is_for_derived = is_for_derived};
 	decoder_prepare(decoder, stream->columns);
 	stream->decoders = lappend(stream->decoders, decoder);
 	MemoryContextSwitchTo(previous);
@@ -156,6 +155,14 @@ engine_schedule(Engine *engine, Rule *rule)
 			: pairingheap_container(Rule, timer, engine->timers.ph_root)->wake;
 }
 
+static inline void
+dispatch(Engine *engine, Event *event)
+{
+	event_make_current(engine->arenas, event);
+	stream_dispatch(event->origin->stream, event);
+	event_make_current(engine->arenas, NULL);
+}
+
 static bool
 is_behind(const Engine *engine, const Stream *stream, TimestampTz at)
 {
@@ -189,13 +196,13 @@ feed_back(Engine *engine, const DerivedRow *derived)
 	TimestampTz at = event_edge(event, EDGE_AT);
 
 	if (is_behind(engine, stream, at))
-		event->delay = engine->clock.now - at;
+		event_set_delay(event, engine->clock.now - at);
 	if (stream->is_remembered)
 	{
 		event->id = engine->next_id++;
 		engine->sink->derived(engine->sink, event);
 	}
-	stream_dispatch(stream, event);
+	dispatch(engine, event);
 }
 
 static void
@@ -309,7 +316,7 @@ admit(Engine *engine, Stream *stream, Event *event)
 	else if (is_behind(engine, stream, at) || at <= clock->closed)
 	{
 		count_irregular(engine, stream, ROWS_LATE);
-		event->delay = clock->now - at;
+		event_set_delay(event, clock->now - at);
 	}
 	return true;
 }
@@ -323,7 +330,7 @@ act_on(Engine *engine, Event *event)
 	stream->has_history = true;
 	event->id = engine->next_id++;
 	if (is_admitted)
-		stream_dispatch(stream, event);
+		dispatch(engine, event);
 	settle(engine, engine->clock.now);
 }
 
@@ -333,7 +340,7 @@ act_on_oldest(Engine *engine)
 	Event *event = lookahead_take(&engine->lookahead);
 
 	act_on(engine, event);
-	event_release(event);
+	arena_release(event);
 }
 
 /*
@@ -345,7 +352,7 @@ engine_push(Engine *engine, Decoder *decoder, const Row *row)
 {
 	Event *event = engine_read(engine, decoder, row);
 
-	if (!lookahead_add(&engine->lookahead, decoder->stream, event))
+	if (!lookahead_add(&engine->lookahead, engine->arenas, event))
 		act_on(engine, event);
 	while (lookahead_is_ripe(&engine->lookahead))
 		act_on_oldest(engine);
@@ -364,7 +371,7 @@ engine_reenact(Engine *engine, Event *event, TimestampTz when)
 {
 	engine_advance(engine, when);
 	engine->next_id = event->id + 1;
-	stream_dispatch(event->origin->stream, event);
+	dispatch(engine, event);
 }
 
 /*
@@ -380,6 +387,6 @@ engine_warm(Engine *engine, Decoder *decoder, const Row *row, TimestampTz decide
 	Event *event = engine_read(engine, decoder, row);
 
 	event->id = engine->next_history_id++;
-	stream_dispatch(decoder->stream, event);
+	dispatch(engine, event);
 	engine->is_muted = engine->is_warming = false;
 }

@@ -83,7 +83,7 @@ typedef struct Engine
 	int64 next_history_id;
 
 	MemoryContext memory;
-	MemoryContext event_memory;
+	Arenas *arenas;
 	MemoryContext derived_memory;
 	MemoryContext match_memory; /* for one conclusion */
 	MemoryContext brief_memory; /* for one test */

@@ -3,7 +3,7 @@
  *	  An event: the values that rules use, and the row that they came from.
  *
  * Most events interest no rule for long and are never copied.  One that is kept
- * is copied once, into a single allocation that all its holders share.
+ * is copied into a single allocation, shared by all who keep it about as long.
  */
 #include "postgres.h"
 
@@ -46,7 +46,7 @@ event_layout(const Event *event)
 Row
 event_row(const Event *event)
 {
-	return event->references == 0 ? event->origin->row : item_row(stored_row(event));
+	return event->kept_size == 0 ? event->origin->row : item_row(stored_row(event));
 }
 
 /* The bytes that a converted value takes outside the row. */
@@ -75,8 +75,15 @@ move_converted_values(Event *copy, char *space)
 	}
 }
 
+static void
+shift_slot(Event *event, int slot, const void *from, const void *to)
+{
+	if (slot < event->nvalues)
+		event->values[slot] += PointerGetDatum(to) - PointerGetDatum(from);
+}
+
 static Event *
-copy_event(const Event *event)
+copy_decoded(Arena *arena, const Event *event)
 {
 	const Decoder *decoder = event->origin;
 	Size size =
@@ -87,36 +94,63 @@ copy_event(const Event *event)
 	foreach(cell, decoder->conversions)
 		converted += MAXALIGN(converted_size(event, lfirst(cell)));
 
-	Event *copy = MemoryContextAlloc(decoder->event_memory, size + converted);
+	Event *copy = arena_allocate(arena, size + converted);
 
 	memcpy(copy, event, event_size(event->nvalues));
+	copy->kept_size = size + converted;
 	row_store(stored_row(copy), decoder->layout, &decoder->row);
-
-	Datum shift = PointerGetDatum(item_row(stored_row(copy)).data) -
-				  PointerGetDatum(decoder->row.data);
-
 	for (int i = 0; i < decoder->npointers; i++)
-		copy->values[decoder->pointer_slots[i]] += shift;
+		shift_slot(copy, decoder->pointer_slots[i], decoder->row.data,
+				   item_row(stored_row(copy)).data);
 	if (converted > 0)
 		move_converted_values(copy, (char *) copy + size);
 	return copy;
 }
 
-/* Returns an event that lasts until it is released. */
-Event *
-event_retain(Event *event)
+static Event *
+copy_kept(Arena *arena, const Event *event)
 {
-	if (event->references == 0)
-	{
-		Decoder *decoder = event->origin;
+	const Decoder *decoder = event->origin;
+	Event *copy =
+		memcpy(arena_allocate(arena, event->kept_size), event, event->kept_size);
+	ListCell *cell;
 
-		if (decoder->copy == NULL)
+	for (int i = 0; i < decoder->npointers; i++)
+		shift_slot(copy, decoder->pointer_slots[i], event, copy);
+	foreach(cell, decoder->conversions)
+		if (!((Conversion *) lfirst(cell))->by_value)
+			shift_slot(copy, ((Conversion *) lfirst(cell))->slot, event, copy);
+	return copy;
+}
+
+static Event *
+copy_event(Arena *arena, const Event *event)
+{
+	Event *copy =
+		event->kept_size > 0 ? copy_kept(arena, event) : copy_decoded(arena, event);
+
+	if (event->delay > 0)
+		event_set_delay(copy, event->delay);
+	return copy;
+}
+
+/* Returns the event as it lies in an arena, until arena_release(). */
+Event *
+event_retain(Arena *arena, Event *event)
+{
+	if (event->kept_size == 0 || block_of(event)->arena != arena)
+	{
+		if (event != arena->all->current)
+			return copy_event(arena, event);
+		if (arena->copy_serial != arena->all->serial)
 		{
-			decoder->copy = copy_event(event);
-			decoder->copy->references = 1; /* the decoder's, until its next row */
+			if (arena->copy != NULL)
+				arena_release(arena->copy);
+			arena->copy = copy_event(arena, event);
+			arena->copy_serial = arena->all->serial;
 		}
-		event = decoder->copy;
+		event = arena->copy;
 	}
-	event->references++;
+	arena_hold(event);
 	return event;
 }

@@ -7,6 +7,7 @@
 
 #include <math.h>
 
+#include "engine/arena.h"
 #include "language/plan.h"
 #include "rows/batch.h"
 
@@ -17,7 +18,7 @@
  */
 typedef struct Event
 {
-	int32 references; /* 0 for a decoder's own, which the next row overwrites */
+	uint32 kept_size; /* 0 for a decoder's own, which the next row overwrites */
 	int32 nvalues;
 	struct Decoder *origin;
 	int64 id;		/* rises in order of arrival */
@@ -54,23 +55,31 @@ is_nan(Datum value, Oid type)
 extern Event *event_create(int nvalues);
 extern void event_set(Event *event, int slot, Datum value, bool is_null,
 					  const FormData_pg_attribute *attribute);
-extern Event *event_retain(Event *event);
+extern Event *event_retain(Arena *arena, Event *event);
 extern const Layout *event_layout(const Event *event);
 extern Row event_row(const Event *event);
 
-/* Covers a narrow event, with the allocator's header before it. */
+/* Until the next call, all who retain this event in one arena share a copy. */
 static inline void
-event_prefetch(const Event *event)
+event_make_current(Arenas *arenas, const Event *event)
 {
-	for (int offset = -16; offset < 128; offset += 64)
-		__builtin_prefetch((const char *) event + offset);
+	arenas->current = event;
+	arenas->serial++;
 }
 
 static inline void
-event_release(Event *event)
+event_set_delay(Event *event, Duration delay)
 {
-	if (--event->references == 0)
-		pfree(event);
+	event->delay = delay;
+	if (event->kept_size > 0)
+		block_of(event)->has_late = true;
+}
+
+/* Of a kept event, without fetching it unless it may have one. */
+static inline Duration
+event_delay(const Event *event)
+{
+	return block_of(event)->has_late ? event->delay : 0;
 }
 
 #endif

@@ -23,8 +23,8 @@ read_value(const Entry *entry, FoldInput input, Datum *value)
 	return !event_nulls(entry->event)[input.slot];
 }
 
-#define foreach_value(value, entries, input)                                             \
-	for (const Entry *entry = (entries).first; entry < (entries).end; entry++)           \
+#define foreach_value(value, entries, input) \
+	for (const Entry *entry = (entries).first; entry < (entries).end; entry++) \
 		if (read_value(entry, input, &(value)))
 
 static bool
@@ -36,7 +36,8 @@ count_values(Entries entries, FoldInput input, Datum *result)
 	if (input.slot == EDGE_AT)
 		count = entries.end - entries.first;
 	else
-		foreach_value(value, entries, input) count++;
+		foreach_value(value, entries, input)
+			count++;
 	*result = Int64GetDatum(count);
 	return true;
 }

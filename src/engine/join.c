@@ -4,7 +4,8 @@
  *
  * The join is symmetric: an event first looks for partners among those stored
  * and is then stored itself.  Each combination is thus found exactly once, by
- * whichever of its events comes last.
+ * whichever of its events comes last.  It may meet itself in the store of another
+ * atom, where its id gives it away.
  */
 #include "postgres.h"
 
@@ -18,10 +19,10 @@ due_time(const Rule *rule)
 	TimestampTz end = DT_NOBEGIN;
 	Duration delay = 0;
 
-	foreach_atom(atom, plan, plan->waiting) end =
-		Max(end, rule_time_of(rule, plan->atoms[atom].end));
-	foreach_atom(atom, plan, plan->positives) delay =
-		Max(delay, rule->bound[atom]->delay);
+	foreach_atom(atom, plan, plan->waiting)
+		end = Max(end, rule_time_of(rule, plan->atoms[atom].end));
+	foreach_atom(atom, plan, plan->positives)
+		delay = Max(delay, rule->bound[atom]->delay);
 	return time_add(end, delay);
 }
 
@@ -36,18 +37,27 @@ rule_wait(Rule *rule)
 		return;
 
 	Size size = offsetof(Waiting, events) + rule->npositives * sizeof(Event *);
-	Waiting *waiting = MemoryContextAlloc(rule->memory, size);
+	Waiting *waiting = arena_allocate(rule->arena, size);
 	int count = 0;
 
 	waiting->due = due;
 	waiting->key = 0;
 	if (rule->foreseen != NULL)
 		(void) key_compute(&rule->foreseen->key, rule, &waiting->key);
-	foreach_atom(atom, rule->plan, rule->plan->positives) waiting->events[count++] =
-		event_retain(rule->bound[atom]);
+	foreach_atom(atom, rule->plan, rule->plan->positives)
+		waiting->events[count++] = event_retain(rule->arena, rule->bound[atom]);
 	agenda_add(&rule->agenda, waiting);
 	if (agenda_first(&rule->agenda) == waiting)
 		engine_schedule(engine, rule);
+}
+
+/* Frees a match that has been taken from the agenda. */
+void
+rule_forget(const Rule *rule, Waiting *waiting)
+{
+	for (int i = 0; i < rule->npositives; i++)
+		arena_release(waiting->events[i]);
+	arena_release(waiting);
 }
 
 /* Concludes the first match on the agenda. */
@@ -59,13 +69,11 @@ rule_wake(Rule *rule)
 
 	lookahead_agenda(rule);
 	engine_schedule(rule->engine, rule);
-	foreach_atom(atom, rule->plan, rule->plan->positives) rule->bound[atom] =
-		waiting->events[count++];
+	foreach_atom(atom, rule->plan, rule->plan->positives)
+		rule->bound[atom] = waiting->events[count++];
 	rule_conclude(rule);
 
-	for (int i = 0; i < count; i++)
-		event_release(waiting->events[i]);
-	pfree(waiting);
+	rule_forget(rule, waiting);
 }
 
 static void
@@ -120,7 +128,8 @@ rule_accept(AtomState *atom, Event *event)
 		event_edge(event, EDGE_AT))
 		return;
 	rule->bound[atom->index] = event;
-	if (atom->filter.formulas != NIL && predicate_test_formulas(&atom->filter, rule) != VERDICT_YES)
+	if (atom->filter.formulas != NIL &&
+		predicate_test_formulas(&atom->filter, rule) != VERDICT_YES)
 		return;
 	if (rule->plan->positives & ATOM_BIT(atom->index))
 		extend(rule, atom->searches, atom->searches + atom->nsearches);

@@ -8,7 +8,7 @@
 #include "engine/store.h"
 
 #define LOOKAHEAD_LENGTH 8
-#define MAX_HINTS		 4
+#define MAX_HINTS 8
 
 typedef struct Hint
 {
@@ -32,10 +32,9 @@ typedef struct Lookahead
 	Queued queue[LOOKAHEAD_LENGTH];
 } Lookahead;
 
-struct Stream;
 struct Rule;
 
-extern bool lookahead_add(Lookahead *lookahead, struct Stream *stream, Event *event);
+extern bool lookahead_add(Lookahead *lookahead, Arenas *arenas, Event *event);
 extern void lookahead_agenda(const struct Rule *rule);
 
 static inline uint32

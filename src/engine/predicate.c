@@ -120,6 +120,17 @@ make_native_test(const Rule *rule, const Comparison *comparison, NativeKind kind
 	return test;
 }
 
+/* Cheap tests first, and in one order, so that equal filters look alike. */
+static int
+compare_tests(const void *left, const void *right)
+{
+	const NativeTest *a = left;
+	const NativeTest *b = right;
+
+	return a->kind != b->kind ? (int) a->kind - (int) b->kind
+							  : a->left.slot - b->left.slot;
+}
+
 /* An error is reported with the events of the culprit atoms. */
 void
 predicate_init(Predicate *predicate, Rule *rule, const List *conditions, AtomSet culprits)
@@ -145,6 +156,28 @@ predicate_init(Predicate *predicate, Rule *rule, const List *conditions, AtomSet
 			predicate->formulas = lappend(predicate->formulas, formula);
 		}
 	}
+	qsort(predicate->tests, predicate->ntests, sizeof(NativeTest), compare_tests);
+}
+
+static bool
+same_test(const NativeTest *a, const NativeTest *b)
+{
+	if (a->kind != b->kind || a->orderings != b->orderings ||
+		a->left.slot != b->left.slot || a->right.slot != b->right.slot)
+		return false;
+	return a->kind == NATIVE_TEXT && a->right.slot < 0
+			   ? text_equals(a->constant, b->constant)
+			   : a->constant == b->constant;
+}
+
+/* Of two filters on one stream, whether they make the same native tests. */
+bool
+same_native_tests(const Predicate *a, const Predicate *b)
+{
+	for (int i = 0; a->ntests == b->ntests && i < a->ntests; i++)
+		if (!same_test(&a->tests[i], &b->tests[i]))
+			return false;
+	return a->ntests == b->ntests;
 }
 
 typedef struct Testing

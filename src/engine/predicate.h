@@ -47,6 +47,7 @@ extern bool text_equals(Datum a, Datum b);
 
 extern void predicate_init(Predicate *predicate, Rule *rule, const List *conditions,
 						   AtomSet culprits);
+extern bool same_native_tests(const Predicate *a, const Predicate *b);
 extern Verdict predicate_test_formulas(const Predicate *predicate, Rule *rule);
 
 /* For NATIVE_INTEGER, where it is the value itself, and for NATIVE_TEXT. */
@@ -101,7 +102,8 @@ native_filter(const NativeTest *tests, int ntests, const Event *event)
 static inline Verdict
 predicate_test(const Predicate *predicate, Rule *rule, Event *const *bound)
 {
-	for (const NativeTest *test = predicate->tests; test < predicate->tests + predicate->ntests; test++)
+	for (const NativeTest *test = predicate->tests;
+		 test < predicate->tests + predicate->ntests; test++)
 		if (!native_test(test, bound[test->left.atom], bound[test->right.atom]))
 			return VERDICT_NO;
 	return predicate->formulas == NIL ? VERDICT_YES

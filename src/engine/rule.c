@@ -69,7 +69,7 @@ init_atom(Rule *rule, int index)
 	AtomState *atom = &rule->atoms[index];
 
 	atom->rule = rule;
-	atom->index = index;
+	atom->index = atom->keeper = index;
 	atom->longest = source->kind == ATOM_EVENT ? source->longest : UNBOUNDED;
 	atom->lookup.source = (Node *) source->lookup;
 	predicate_init(&atom->filter, rule, source->filter, ATOM_BIT(index));
@@ -77,10 +77,63 @@ init_atom(Rule *rule, int index)
 		init_searches(atom, source->joins, ATOM_BIT(index));
 	else if (source->probe != NULL)
 		init_searches(atom, list_make1(source->probe), rule->plan->positives);
-	if (source->probe != NULL && rule->foreseen == NULL && is_foreseeable(rule, &atom->searches->key))
+	if (source->probe != NULL && rule->foreseen == NULL &&
+		is_foreseeable(rule, &atom->searches->key))
 		rule->foreseen = atom->searches;
 	if (source->kind == ATOM_COLLECT)
 		atom->aggregator = aggregator_create(rule, index);
+}
+
+/* The atom's only store, if the atom has just one and its contents are plain to see. */
+static KeyedStore *
+plain_store(const AtomState *atom)
+{
+	KeyedStore *keyed = list_length(atom->stores) == 1 ? linitial(atom->stores) : NULL;
+
+	return keyed != NULL && keyed->key.is_native && atom->filter.formulas == NIL ? keyed
+																				 : NULL;
+}
+
+/* Whether two atoms would store the same events under the same keys. */
+static bool
+are_twins(const AtomState *a, const AtomState *b)
+{
+	const KeyedStore *left = plain_store(a);
+	const KeyedStore *right = plain_store(b);
+
+	if (left == NULL || right == NULL || a->stream != b->stream ||
+		a->longest != b->longest || !same_native_tests(&a->filter, &b->filter) ||
+		left->key.ncolumns != right->key.ncolumns)
+		return false;
+	for (int i = 0; i < left->key.ncolumns; i++)
+		if (left->key.columns[i].operand.slot != right->key.columns[i].operand.slot)
+			return false;
+	return true;
+}
+
+/* The steps of a sequence often take the same events, which need storing only once. */
+static void
+share_stores(Rule *rule)
+{
+	AtomSet positives = rule->plan->positives;
+
+	foreach_atom(later, rule->plan, positives)
+		foreach_atom(earlier, rule->plan, positives & (ATOM_BIT(later) - 1))
+			if (are_twins(&rule->atoms[earlier], &rule->atoms[later]))
+			{
+				rule->atoms[later].keeper = earlier;
+				rule->atoms[later].stores = NIL;
+			}
+
+	foreach_atom(index, rule->plan, positives)
+		for (int i = 0; i < rule->atoms[index].nsearches; i++)
+		{
+			Search *search = &rule->atoms[index].searches[i];
+			int keeper = rule->atoms[search->atom].keeper;
+
+			if (keeper != search->atom)
+				search->store = &plain_store(&rule->atoms[keeper])->store;
+		}
 }
 
 /* Whether events of one stream lead, through rules, to another. */
@@ -119,8 +172,7 @@ static void
 mark_stale(Rule *rule)
 {
 	foreach_atom(atom, rule->plan, rule->plan->positives | rule->plan->waiting)
-		rule->atoms[atom]
-			.stream->is_stale = true;
+		rule->atoms[atom].stream->is_stale = true;
 	rule->engine->is_stale = true;
 }
 
@@ -156,13 +208,12 @@ rule_attach(Engine *engine, int32 id, const RulePlan *plan, const Persona *perso
 	*rule = (Rule){.engine = engine,
 				   .plan = plan,
 				   .id = id,
-				   .memory = CurrentMemoryContext,
 				   .persona = persona,
 				   .is_dormant = true,
 				   .npositives = pg_popcount64(plan->positives),
 				   .atoms = palloc0(plan->natoms * sizeof(AtomState))};
-	foreach_atom(atom, plan, plan->positives | plan->waiting) rule->atoms[atom].stream =
-		stream_get(engine, plan->atoms[atom].table->id);
+	foreach_atom(atom, plan, plan->positives | plan->waiting)
+		rule->atoms[atom].stream = stream_get(engine, plan->atoms[atom].table->id);
 	if (plan->detection != NULL)
 		rule->target = stream_get(engine, plan->detection->table->id);
 	refuse_cycle(rule);
@@ -170,6 +221,7 @@ rule_attach(Engine *engine, int32 id, const RulePlan *plan, const Persona *perso
 	locate_inputs(rule);
 	for (int atom = 0; atom < plan->natoms; atom++)
 		init_atom(rule, atom);
+	share_stores(rule);
 	predicate_init(&rule->where, rule, plan->where, plan->positives);
 	predicate_init(&rule->having, rule, plan->having, plan->positives);
 	rule->bound[AGGREGATES] = event_create(list_length(plan->aggregates));
@@ -191,18 +243,17 @@ rule_awaken(Rule *rule)
 static void
 release_event(Event *event, void *unused)
 {
-	event_release(event);
+	arena_release(event);
 }
 
 static void
 release_events(Rule *rule)
 {
-	const Waiting *waiting;
+	Waiting *waiting;
 	ListCell *cell;
 
 	while ((waiting = agenda_take(&rule->agenda)) != NULL)
-		for (int i = 0; i < rule->npositives; i++)
-			event_release(waiting->events[i]);
+		rule_forget(rule, waiting);
 	for (int atom = 0; atom < rule->plan->natoms; atom++)
 		foreach(cell, rule->atoms[atom].stores)
 			store_visit(&((KeyedStore *) lfirst(cell))->store, release_event, NULL);

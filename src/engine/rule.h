@@ -18,6 +18,7 @@ struct AtomState
 	Duration longest;
 	Stream *stream; /* NULL for a lookup */
 	List *stores;	/* of KeyedStore */
+	int keeper;		/* the atom that stores its events: itself, or an earlier twin */
 
 	/* a positive atom's joins, or the one search of a NOT or COLLECT */
 	int nsearches;
@@ -42,7 +43,6 @@ struct Rule
 	dlist_node node;
 	int32 id; /* orders rules that wake at the same time */
 	void *client;
-	MemoryContext memory;
 	bool is_dormant; /* has its place in the topology, but gets no events */
 	bool is_warming;
 
@@ -54,6 +54,7 @@ struct Rule
 	uint64 epoch;
 
 	Agenda agenda;
+	Arena *arena;	  /* for its waiting matches */
 	Search *foreseen; /* whose key waiting matches carry, for prefetching */
 	pairingheap_node timer;
 	bool is_scheduled;
@@ -80,6 +81,7 @@ extern int64 rule_events_kept(const Rule *rule);
 extern void rule_accept(AtomState *atom, Event *event);
 extern void rule_keep(AtomState *atom, Event *event);
 extern void rule_wait(Rule *rule);
+extern void rule_forget(const Rule *rule, Waiting *waiting);
 extern void rule_wake(Rule *rule);
 
 /* in conclude.c */
@@ -105,13 +107,15 @@ key_compute(Key *key, Rule *rule, uint64 *result)
 
 	if (!key->is_native)
 		return key_evaluate(key, rule, result);
-	for (const KeyColumn *column = key->columns; column < key->columns + key->ncolumns; column++)
+	for (const KeyColumn *column = key->columns; column < key->columns + key->ncolumns;
+		 column++)
 	{
 		const Event *event = rule->bound[column->operand.atom];
 
 		if (event_nulls(event)[column->operand.slot])
 			return VERDICT_NO;
-		hash = key_combine(hash, native_hash(column->kind, event->values[column->operand.slot]));
+		hash = key_combine(
+			hash, native_hash(column->kind, event->values[column->operand.slot]));
 	}
 	*result = hash;
 	return VERDICT_YES;

@@ -85,11 +85,11 @@ hash_columns(void *argument)
 
 		if (is_null)
 			return;
-		hashing->hash = key_combine(
-			hashing->hash,
-			column->kind != NATIVE_NONE
-				? native_hash(column->kind, value)
-				: DatumGetUInt32(FunctionCall1Coll(&column->hash, column->collation, value)));
+		hashing->hash = key_combine(hashing->hash,
+									column->kind != NATIVE_NONE
+										? native_hash(column->kind, value)
+										: DatumGetUInt32(FunctionCall1Coll(
+											  &column->hash, column->collation, value)));
 	}
 	hashing->verdict = VERDICT_YES;
 }

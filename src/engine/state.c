@@ -103,12 +103,12 @@ restore_event(Rule *rule, Event *event, int64 tag)
 		return;
 	}
 
-	rule->bound[atom] = event_retain(event);
+	rule->bound[atom] = event_retain(rule->arena, event);
 	if (rule->plan->positives >> (atom + 1) != 0)
 		return; /* more of the match follows */
 	rule_wait(rule);
 	foreach_atom(positive, rule->plan, rule->plan->positives)
-		event_release(rule->bound[positive]);
+		arena_release(rule->bound[positive]);
 }
 
 /* Takes the batches that rule_save() made, in order. */

@@ -72,35 +72,23 @@ expire(Store *store, Bucket *bucket, TimestampTz horizon)
 	{
 		const Entry *oldest = &bucket->entries[bucket->first];
 
-		if (oldest->at >= horizon || oldest->at + oldest->event->delay >= horizon)
+		if (oldest->at >= horizon || oldest->at + event_delay(oldest->event) >= horizon)
 			break;
-		event_release(oldest->event);
+		arena_release(oldest->event);
 		bucket->first++;
 		bucket->count--;
 		store->nevents--;
 	}
 }
 
-/* The bucket that a sweep will reach in so many steps, if it will look inside. */
-static const Bucket *
-quiet_bucket_ahead(const Store *store, const buckets_iterator *iterator, uint32 steps)
-{
-	const Bucket *bucket =
-		&store->buckets->data[(iterator->cur - steps) & store->buckets->sizemask];
-
-	return bucket->status == buckets_SH_IN_USE && !bucket->is_fresh ? bucket : NULL;
-}
-
 static void
 prefetch_for_sweep(const Store *store, const buckets_iterator *iterator)
 {
-	const Bucket *far = quiet_bucket_ahead(store, iterator, 16);
-	const Bucket *near = quiet_bucket_ahead(store, iterator, 8);
+	const Bucket *ahead =
+		&store->buckets->data[(iterator->cur - 16) & store->buckets->sizemask];
 
-	if (far != NULL)
-		__builtin_prefetch(&far->entries[far->first]);
-	if (near != NULL)
-		__builtin_prefetch(near->entries[near->first].event);
+	if (ahead->status == buckets_SH_IN_USE && !ahead->is_fresh)
+		__builtin_prefetch(&ahead->entries[ahead->first]);
 }
 
 /* Expires the keys that have gone quiet. */
@@ -220,8 +208,10 @@ store_insert(Store *store, uint64 key, Event *event, TimestampTz now)
 	Entry *entry = open_gap(store, bucket, position_of(bucket, event));
 
 	entry->at = event_edge(event, EDGE_AT);
-	entry->event = event_retain(event);
-	entry->cached = event_nulls(event)[store->cached_slot] ? NOT_CACHED : event->values[store->cached_slot];
+	entry->event = event_retain(store->arena, event);
+	entry->cached = event_nulls(event)[store->cached_slot]
+						? NOT_CACHED
+						: event->values[store->cached_slot];
 	bucket->is_fresh = true;
 	store->nevents++;
 }
@@ -251,7 +241,8 @@ store_prefetch(const Store *store, uint64 key, StoreDepth depth)
 {
 	if (depth == DEPTH_BUCKET)
 	{
-		const Bucket *home = &store->buckets->data[hash_key(key) & store->buckets->sizemask];
+		const Bucket *home =
+			&store->buckets->data[hash_key(key) & store->buckets->sizemask];
 
 		__builtin_prefetch(home);
 		__builtin_prefetch(home + 2);
@@ -266,11 +257,6 @@ store_prefetch(const Store *store, uint64 key, StoreDepth depth)
 	const Entry *oldest = &bucket->entries[bucket->first];
 	const char *end = (const char *) (oldest + bucket->count + 1) - 1;
 
-	if (depth == DEPTH_OLDEST_EVENT)
-	{
-		event_prefetch(oldest->event);
-		return;
-	}
 	__builtin_prefetch(oldest);
 	for (int i = 0; i < PREFETCHED_LINES && end > (const char *) oldest; i++, end -= 64)
 		__builtin_prefetch(end);

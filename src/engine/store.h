@@ -28,7 +28,8 @@ typedef struct Store
 {
 	struct buckets_hash *buckets;
 	MemoryContext memory;
-	Duration keep; /* until the clock is this far past it, an event stays */
+	Arena *arena;
+	Duration keep;	 /* until the clock is this far past it, an event stays */
 	int cached_slot; /* which aggregates read, so that they need not visit events */
 	TimestampTz next_sweep;
 	int64 nevents;
@@ -39,7 +40,6 @@ typedef enum StoreDepth
 {
 	DEPTH_BUCKET,
 	DEPTH_ENTRIES,
-	DEPTH_OLDEST_EVENT,
 } StoreDepth;
 
 typedef void (*EventVisitor)(Event *event, void *argument);

@@ -16,6 +16,8 @@
 /* Fewer filters than this are quicker to try one by one. */
 #define MIN_INDEXED 6
 
+#define MAX_GROUPS_SEARCHED 64
+
 typedef struct Listeners
 {
 	uint64 key;
@@ -161,27 +163,59 @@ add_to_index(Stream *stream, ConstantIndex *by_slot, AtomState *atom)
 	return true;
 }
 
-/* In one allocation, the tests after the routes. */
+/* Returns lists of atoms.  Equal filters tend to be near, so the search is short. */
+static List *
+group_by_filter(const List *atoms)
+{
+	List *groups = NIL;
+	ListCell *cell;
+
+	foreach(cell, atoms)
+	{
+		AtomState *atom = lfirst(cell);
+		int i = Max(list_length(groups) - MAX_GROUPS_SEARCHED, 0);
+
+		while (i < list_length(groups) &&
+			   !same_native_tests(
+				   &((AtomState *) linitial((List *) list_nth(groups, i)))->filter,
+				   &atom->filter))
+			i++;
+		if (i == list_length(groups))
+			groups = lappend(groups, NIL);
+		lfirst(list_nth_cell(groups, i)) = lappend(list_nth(groups, i), atom);
+	}
+	return groups;
+}
+
+/* In one allocation, so that rejecting an event touches little memory. */
 static Routes
 pack_routes(const List *atoms)
 {
-	Size size = list_length(atoms) * sizeof(Route);
+	List *groups = group_by_filter(atoms);
+	Size size =
+		list_length(groups) * sizeof(Route) + list_length(atoms) * sizeof(AtomState *);
 	ListCell *cell;
 
-	foreach (cell, atoms)
-		size += ((AtomState *) lfirst(cell))->filter.ntests * sizeof(NativeTest);
+	foreach(cell, groups)
+		size += ((AtomState *) linitial((List *) lfirst(cell)))->filter.ntests *
+				sizeof(NativeTest);
 
-	Routes packed = {list_length(atoms), palloc(size)};
-	NativeTest *tests = (NativeTest *) (packed.routes + packed.count);
+	Routes packed = {list_length(groups), palloc(size)};
+	char *space = (char *) (packed.routes + packed.count);
 
 	for (int i = 0; i < packed.count; i++)
 	{
-		AtomState *atom = list_nth(atoms, i);
-		int ntests = atom->filter.ntests;
+		const List *group = list_nth(groups, i);
+		const Predicate *filter = &((AtomState *) linitial(group))->filter;
+		Route *route = &packed.routes[i];
 
-		memcpy(tests, atom->filter.tests, ntests * sizeof(NativeTest));
-		packed.routes[i] = (Route){atom, ntests, tests};
-		tests += ntests;
+		route->ntests = filter->ntests;
+		route->tests = memcpy(space, filter->tests, filter->ntests * sizeof(NativeTest));
+		route->natoms = list_length(group);
+		route->atoms = (AtomState **) (route->tests + route->ntests);
+		for (int j = 0; j < route->natoms; j++)
+			route->atoms[j] = list_nth(group, j);
+		space = (char *) (route->atoms + route->natoms);
 	}
 	return packed;
 }
@@ -227,7 +261,7 @@ build_routes(Stream *stream)
 			unindexed = lappend(unindexed, atom);
 	}
 	stream->unindexed = pack_routes(unindexed);
-	foreach (cell, stream->indexes)
+	foreach(cell, stream->indexes)
 		pack_index(lfirst(cell));
 }
 
@@ -252,9 +286,11 @@ stream_refresh(Engine *engine, Stream *stream)
 static inline void
 offer(Routes routes, Event *event)
 {
-	for (const Route *route = routes.routes; route < routes.routes + routes.count; route++)
+	for (const Route *route = routes.routes; route < routes.routes + routes.count;
+		 route++)
 		if (native_filter(route->tests, route->ntests, event))
-			rule_accept(route->atom, event);
+			for (int i = 0; i < route->natoms; i++)
+				rule_accept(route->atoms[i], event);
 }
 
 void

@@ -10,12 +10,13 @@
 
 typedef struct AtomState AtomState;
 
-/* An atom with its native tests beside it, so that rejecting an event is compact. */
+/* The atoms whose filters have the same native tests, which are made once for all. */
 typedef struct Route
 {
-	AtomState *atom;
 	int ntests;
+	int natoms;
 	const NativeTest *tests;
+	AtomState **atoms;
 } Route;
 
 typedef struct Routes
@@ -26,6 +27,7 @@ typedef struct Routes
 
 typedef struct LargeStore
 {
+	const Route *route;
 	AtomState *atom;
 	Key *key;
 	const Store *store;

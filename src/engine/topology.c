@@ -55,8 +55,11 @@ longest_event(const Stream *stream, const EventTable *table)
 static Duration
 keep_time(const Rule *rule, const Timing *timing, int atom)
 {
-	Duration keep = time_add(timing->keep[atom], rule->lateness);
+	Duration keep = 0;
 
+	for (int user = atom; user < rule->plan->natoms; user++)
+		if (rule->atoms[user].keeper == atom)
+			keep = Max(keep, time_add(timing->keep[user], rule->lateness));
 	if (rule->plan->waiting & ATOM_BIT(atom))
 		keep = time_add(keep, time_add(timing->wait, rule->delay));
 	return keep;
@@ -90,12 +93,14 @@ apply_timing(Rule *rule, const Timing *timing)
 
 	rule->span = timing->span;
 	rule->reach = time_add(timing->wait, lateness);
+	rule->arena = arena_for(rule->engine->arenas, rule->reach);
 	for (int atom = 0; atom < rule->plan->natoms; atom++)
 		foreach(cell, rule->atoms[atom].stores)
 		{
 			Store *store = &((KeyedStore *) lfirst(cell))->store;
 
 			retime(rule, &store->keep, keep_time(rule, timing, atom));
+			store->arena = arena_for(rule->engine->arenas, store->keep);
 			rule->reach = Max(rule->reach, store->keep);
 		}
 }

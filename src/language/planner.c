@@ -134,8 +134,8 @@ plan_joins(RulePlan *plan, List *conditions)
 
 	conditions = place_late_conditions(plan, conditions);
 	conditions = place_filters(plan, conditions_complete(plan, conditions));
-	foreach_atom(atom, plan, plan->positives) plan->atoms[atom].joins =
-		probes_for_join(plan, distances, atom, conditions);
+	foreach_atom(atom, plan, plan->positives)
+		plan->atoms[atom].joins = probes_for_join(plan, distances, atom, conditions);
 	pfree(distances);
 }
 
@@ -161,8 +161,8 @@ plan_query(RulePlan *plan, const QuerySyntax *query, const Vocabulary *vocabular
 
 	foreach_atom(atom, plan, plan->waiting)
 		place_window_conditions(plan, atom, filters[atom]);
-	foreach_atom(atom, plan, plan->positives) conditions =
-		list_concat(conditions, filters[atom]);
+	foreach_atom(atom, plan, plan->positives)
+		conditions = list_concat(conditions, filters[atom]);
 	if (query->where != NULL)
 		conditions = list_concat(conditions,
 								 conditions_split(plan, scope_where(plan, query->where)));
@@ -196,7 +196,7 @@ plan_sources(const RulePlan *plan)
 {
 	List *sources = NIL;
 
-	foreach_atom(atom, plan, plan->positives | plan->waiting) sources =
-		list_append_unique_int(sources, plan->atoms[atom].table->id);
+	foreach_atom(atom, plan, plan->positives | plan->waiting)
+		sources = list_append_unique_int(sources, plan->atoms[atom].table->id);
 	return sources;
 }

@@ -131,9 +131,9 @@ atoms_of_same_table(const RulePlan *plan, int atom, AtomSet among)
 {
 	AtomSet same = 0;
 
-	foreach_atom(other, plan,
-				 among) if (plan->atoms[other].table->id == plan->atoms[atom].table->id)
-		same |= ATOM_BIT(other);
+	foreach_atom(other, plan, among)
+		if (plan->atoms[other].table->id == plan->atoms[atom].table->id)
+			same |= ATOM_BIT(other);
 	return same;
 }
 

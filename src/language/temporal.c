@@ -197,18 +197,16 @@ refuse_unbounded(const RulePlan *plan)
 	Duration instants[MAX_ATOMS] = {0};
 	Distances *distances = close_constraints(plan, instants);
 
-	foreach_atom(i, plan, plan->positives) foreach_atom(
-		j, plan,
-		plan->positives &
-			(ATOM_BIT(i) -
-			 1)) if (distance(plan, distances, i, EDGE_AT, j, EDGE_AT) == UNBOUNDED ||
-					 distance(plan, distances, j, EDGE_AT, i, EDGE_AT) == UNBOUNDED)
-		source_error(plan->text, plan->atoms[i].location,
-					 ERRCODE_INVALID_OBJECT_DEFINITION,
-					 errmsg("the time between \"%s\" and \"%s\" has no bound",
-							plan->atoms[j].label, plan->atoms[i].label),
-					 errdetail("Their events would have to be kept forever."),
-					 errhint("Give a window with WITHIN, or add ALL WITHIN."));
+	foreach_atom(i, plan, plan->positives)
+		foreach_atom(j, plan, plan->positives & (ATOM_BIT(i) - 1))
+			if (distance(plan, distances, i, EDGE_AT, j, EDGE_AT) == UNBOUNDED ||
+				distance(plan, distances, j, EDGE_AT, i, EDGE_AT) == UNBOUNDED)
+				source_error(plan->text, plan->atoms[i].location,
+							 ERRCODE_INVALID_OBJECT_DEFINITION,
+							 errmsg("the time between \"%s\" and \"%s\" has no bound",
+									plan->atoms[j].label, plan->atoms[i].label),
+							 errdetail("Their events would have to be kept forever."),
+							 errhint("Give a window with WITHIN, or add ALL WITHIN."));
 	pfree(distances);
 }
 
@@ -260,11 +258,11 @@ temporal_bounds(const RulePlan *plan, const Distances *distances, int atom, Atom
 {
 	List *bounds = NIL;
 
-	foreach_atom(anchor, plan, bound) for (Edge edge = EDGE_AT; edge <= EDGE_SINCE;
-										   edge++) for (Edge anchor_edge = EDGE_AT;
-														anchor_edge <= EDGE_SINCE;
-														anchor_edge++) bounds =
-		add_bounds(bounds, plan, distances, atom, edge, anchor, anchor_edge);
+	foreach_atom(anchor, plan, bound)
+		for (Edge edge = EDGE_AT; edge <= EDGE_SINCE; edge++)
+			for (Edge anchor_edge = EDGE_AT; anchor_edge <= EDGE_SINCE; anchor_edge++)
+				bounds =
+					add_bounds(bounds, plan, distances, atom, edge, anchor, anchor_edge);
 	return bounds;
 }
 
@@ -274,8 +272,8 @@ match_end_after(const RulePlan *plan, const Distances *distances, int atom, Edge
 {
 	Duration most = 0;
 
-	foreach_atom(i, plan, plan->positives) most =
-		Max(most, distance(plan, distances, i, EDGE_AT, atom, edge));
+	foreach_atom(i, plan, plan->positives)
+		most = Max(most, distance(plan, distances, i, EDGE_AT, atom, edge));
 	foreach_atom(i, plan, plan->waiting)
 	{
 		const TimeBound *end = plan->atoms[i].end;
@@ -293,8 +291,8 @@ positive_keep(const RulePlan *plan, const Distances *distances, int atom)
 {
 	Duration most = 0;
 
-	foreach_atom(other, plan, plan->positives) most =
-		Max(most, distance(plan, distances, other, EDGE_AT, atom, EDGE_AT));
+	foreach_atom(other, plan, plan->positives)
+		most = Max(most, distance(plan, distances, other, EDGE_AT, atom, EDGE_AT));
 	return most;
 }
 

@@ -33,7 +33,8 @@ on_failure(Sink *sink, Rule *rule, const ErrorData *error, AtomSet culprits)
 {
 	Match span = {.at = DT_NOBEGIN, .since = DT_NOEND};
 
-	foreach_atom(atom, rule->plan, culprits) match_include(&span, rule->bound[atom]);
+	foreach_atom(atom, rule->plan, culprits)
+		match_include(&span, rule->bound[atom]);
 	react_to_error(rule->client, error, span, causes_of_failure(rule, culprits));
 	if (((Reactor *) sink)->ledger != NULL)
 		ledger_flush_if_full(((Reactor *) sink)->ledger);
@@ -105,8 +106,8 @@ greatest_max_age(const RulePlan *plan)
 {
 	Duration greatest = 0;
 
-	foreach_atom(atom, plan, plan->positives) greatest =
-		Max(greatest, plan->atoms[atom].table->max_age);
+	foreach_atom(atom, plan, plan->positives)
+		greatest = Max(greatest, plan->atoms[atom].table->max_age);
 	return greatest;
 }
 
@@ -205,8 +206,9 @@ reactor_remove(Reactor *reactor, int32 rule_id)
 void
 reactor_flush(Reactor *reactor)
 {
-	foreach_reaction(reaction, reactor) if (reaction->gate != NULL)
-		react_to_held(reaction);
+	foreach_reaction(reaction, reactor)
+		if (reaction->gate != NULL)
+			react_to_held(reaction);
 	engine_report(reactor->engine);
 	if (reactor->ledger != NULL)
 		ledger_flush(reactor->ledger);

@@ -79,7 +79,8 @@ is_checkpoint_due(const Detector *detector)
 		return true;
 	if (detector->read_since_checkpoint < (Size) deal_checkpoint_distance * 1024)
 		return false;
-	foreach_reaction(reaction, detector->reactor) state += reaction->checkpoint_size;
+	foreach_reaction(reaction, detector->reactor)
+		state += reaction->checkpoint_size;
 	return detector->read_since_checkpoint >= state * INPUT_PER_CHECKPOINT_BYTE;
 }
 
@@ -109,13 +110,12 @@ save_rules(Detector *detector, int64 cycle)
 	bool has_saved = false;
 
 	engine_refresh(detector->engine);
-	foreach_reaction(reaction,
-					 detector->reactor) if (reaction->rule->is_retimed ||
-											(saves_all && rule_has_state(reaction->rule)))
-	{
-		save_rule(reaction, cycle);
-		has_saved = true;
-	}
+	foreach_reaction(reaction, detector->reactor)
+		if (reaction->rule->is_retimed || (saves_all && rule_has_state(reaction->rule)))
+		{
+			save_rule(reaction, cycle);
+			has_saved = true;
+		}
 	if (saves_all)
 		detector->read_since_checkpoint = 0;
 	detector->needs_checkpoint = false;
@@ -126,9 +126,9 @@ save_rules(Detector *detector, int64 cycle)
 static void
 count_windows(Reactor *reactor)
 {
-	foreach_reaction(reaction, reactor) if (reaction->events_reported !=
-											rule_events_kept(reaction->rule))
-		ledger_count(reactor->ledger, reaction);
+	foreach_reaction(reaction, reactor)
+		if (reaction->events_reported != rule_events_kept(reaction->rule))
+			ledger_count(reactor->ledger, reaction);
 }
 
 static void
@@ -211,8 +211,9 @@ oldest_needed_cycle(const Detector *detector)
 {
 	int64 oldest = detector->progress.cycle;
 
-	foreach_reaction(reaction, detector->reactor) if (rule_has_state(reaction->rule))
-		oldest = Min(oldest, reaction->checkpoint_cycle);
+	foreach_reaction(reaction, detector->reactor)
+		if (rule_has_state(reaction->rule))
+			oldest = Min(oldest, reaction->checkpoint_cycle);
 	return oldest;
 }
 

@@ -61,13 +61,12 @@ reach_end_of(Detector *detector, const Progress *progress)
 	detector->clock_epoch = progress->clock_epoch;
 	detector->engine->next_id = progress->next_event_id;
 
-	foreach_reaction(reaction, detector->reactor) if (reaction->checkpoint_cycle ==
-														  progress->cycle &&
-													  progress->cycle != 0)
-	{
-		reaction->checkpoint_size = checkpoint_load(reaction->rule);
-		rule_awaken(reaction->rule);
-	}
+	foreach_reaction(reaction, detector->reactor)
+		if (reaction->checkpoint_cycle == progress->cycle && progress->cycle != 0)
+		{
+			reaction->checkpoint_size = checkpoint_load(reaction->rule);
+			rule_awaken(reaction->rule);
+		}
 }
 
 static void
