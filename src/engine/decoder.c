@@ -93,7 +93,9 @@ decoder_read(Decoder *decoder, const Row *row)
 	bool *nulls = event_nulls(event);
 	uintptr_t offset = 0;
 
-	decoder->row = *row;
+	decoder->row.nulls = row->nulls;
+	decoder->row.data = row->data;
+	decoder->row.size = row->size;
 	for (int i = 0; i < decoder->ncolumns; i++)
 	{
 		int slot = decoder->slots[i];

@@ -134,11 +134,11 @@ copy_event(Arena *arena, const Event *event)
 	return copy;
 }
 
-/* Returns the event as it lies in an arena, until arena_release(). */
+/* Returns the event as it lies in an arena or a longer-lived one, until released. */
 Event *
 event_retain(Arena *arena, Event *event)
 {
-	if (event->kept_size == 0 || block_of(event)->arena != arena)
+	if (event->kept_size == 0 || block_of(event)->arena < arena)
 	{
 		if (event != arena->all->current)
 			return copy_event(arena, event);

@@ -59,6 +59,14 @@ extern Event *event_retain(Arena *arena, Event *event);
 extern const Layout *event_layout(const Event *event);
 extern Row event_row(const Event *event);
 
+/* Covers the values of a narrow event. */
+static inline void
+event_prefetch(const Event *event)
+{
+	__builtin_prefetch(event);
+	__builtin_prefetch((const char *) event + 80);
+}
+
 /* Until the next call, all who retain this event in one arena share a copy. */
 static inline void
 event_make_current(Arenas *arenas, const Event *event)

@@ -103,8 +103,11 @@ lookahead_add(Lookahead *lookahead, Arenas *arenas, Event *event)
 	if (queued->nhints == 0 && lookahead_count(lookahead) == 0)
 		return false;
 
-	queued->event = event_retain(
-		queued->nhints > 0 ? queued->hints[0].store->arena : arena_for(arenas, 0), event);
+	Arena *longest = arena_for(arenas, 0);
+
+	for (int i = 0; i < queued->nhints; i++)
+		longest = Max(longest, queued->hints[i].store->arena);
+	queued->event = event_retain(longest, event);
 	lookahead->tail++;
 	if (queued->nhints > 0)
 		lookahead->last_hinted = lookahead->tail;
@@ -119,16 +122,22 @@ void
 lookahead_agenda(const Rule *rule)
 {
 	const Waiting *near = rule->agenda.head;
+	const Waiting *far = near;
 
-	if (rule->foreseen == NULL || rule->foreseen->store->nevents < MIN_LARGE_STORE ||
-		near == NULL || near->next == NULL || near->next->next == NULL)
+	if (rule->foreseen == NULL || rule->foreseen->store->nevents < MIN_LARGE_STORE)
+		return;
+	for (int i = 0; i < LOOKAHEAD_LENGTH / 2 && far != NULL; i++)
+	{
+		near = i == 1 ? far : near;
+		far = far->next;
+	}
+	if (far == NULL)
 		return;
 
-	const Waiting *far = near->next->next;
-
-	/* Matches and their events lie in their arena in order. */
+	/* Matches lie in their arena in order. */
 	for (int offset = 512; offset < 512 + 3 * 64; offset += 64)
 		__builtin_prefetch((const char *) far + offset);
+	event_prefetch(far->events[0]);
 	store_prefetch(rule->foreseen->store, far->key, DEPTH_BUCKET);
 	store_prefetch(rule->foreseen->store, near->key, DEPTH_ENTRIES);
 }

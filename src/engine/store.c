@@ -270,6 +270,12 @@ store_visit(const Store *store, EventVisitor visit, void *argument)
 
 	buckets_start_iterate(store->buckets, &iterator);
 	while ((bucket = buckets_iterate(store->buckets, &iterator)) != NULL)
+	{
+		const Entry *entries = &bucket->entries[bucket->first];
+
+		for (uint32 i = 0; i < Min(bucket->count, 16); i++)
+			event_prefetch(entries[i].event);
 		for (uint32 i = 0; i < bucket->count; i++)
-			visit(bucket->entries[bucket->first + i].event, argument);
+			visit(entries[i].event, argument);
+	}
 }
