@@ -24,7 +24,7 @@ typedef struct Timing
 	Duration span; /* of a match */
 } Timing;
 
-extern void temporal_add_window(RulePlan *plan, int atom, const WindowSyntax *window);
+extern void temporal_add_window(RulePlan *plan, int index, const WindowSyntax *window);
 extern Distances *temporal_check(RulePlan *plan);
 extern List *temporal_bounds(const RulePlan *plan, const Distances *distances, int atom,
 							 AtomSet bound);
