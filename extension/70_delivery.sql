@@ -91,7 +91,7 @@ DECLARE
   soon timestamptz := real_time + interval '100 ms';
 BEGIN
   UPDATE deal_private.action a
-  SET status = CASE WHEN a.attempts > t.retries THEN 'failed' ELSE 'pending' END,
+  SET status = CASE WHEN a.attempts > t.retries OR t.is_dropped THEN 'failed' ELSE 'pending' END,
       error = CASE WHEN a.status = 'delivered' THEN 'the lease ended without an answer'
                    ELSE a.error END,
       changed_at = clock, wake_at = NULL
@@ -235,8 +235,8 @@ LANGUAGE plpgsql AS $$
 DECLARE
   answered deal_private.action := deal_private.answered_action(
     wanted_id, jsonb_build_object('answer', 'fail', 'error', new_error), '{delivered}');
-  tries_again boolean := (SELECT answered.attempts <= retries FROM deal_private.action_type
-                          WHERE id = answered.type_id);
+  tries_again boolean := (SELECT answered.attempts <= retries AND NOT is_dropped
+                          FROM deal_private.action_type WHERE id = answered.type_id);
 BEGIN
   PERFORM deal_private.reschedule();
   UPDATE deal_private.action

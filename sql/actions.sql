@@ -69,3 +69,16 @@ SELECT action_id, string_agg(kind, ' ' ORDER BY id) FROM deal.audit WHERE action
 -- A command whose cause came too late is never handed out.
 INSERT INTO reading VALUES (t(-10), 6); :sync
 SELECT status FROM deal.actions WHERE args = '{"n": 6}';
+
+-- Dropping an action cancels what waits, and what is out is not tried again.
+INSERT INTO reading SELECT t(90), n FROM generate_series(7, 9) n;
+SELECT deal.advance(t(120)) \gset
+:sync
+BEGIN;
+SELECT id FROM deal.claim('c', 1, '1 h');
+SELECT id FROM deal.claim('c', 1, '1 ms');
+SELECT deal.drop_action('shut', cascade => true) \gset
+COMMIT;
+SELECT deal.fail(7, 'stuck');
+CALL await(8, 'failed');
+SELECT id, status, error FROM deal.actions WHERE id >= 7 ORDER BY id;
