@@ -3,6 +3,7 @@
 \i sql/include/setup.sql
 \set ECHO all
 CREATE TABLE plain (at timestamptz);
+CREATE TEMP TABLE fleeting (n int);
 CREATE TABLE naive (at timestamp);
 SELECT deal.create_event('naive'), deal.create_action('act', 'n int', notify => 'c'),
        deal.create_rule('one', 'DETECT one(n := r.sensor) ON r: reading'),
@@ -40,6 +41,8 @@ SELECT deal.create_rule('x', $$DETECT d(n := q.value) ON r: reading, NOT q: read
 SELECT deal.create_rule('x', $$DETECT d(n := w.b) ON r: reading, w: (SELECT 1 AS a)$$); :state
 SELECT deal.create_rule('x', $$DETECT d(n := w.a) ON r: reading, w: (SELECT 1 AS a, 2 AS a)$$); :state
 SELECT deal.create_rule('x', $$DETECT d ON r: reading, w: (SELECT * FROM nowhere)$$); :state
+SELECT deal.create_rule('x', $$DETECT d ON r: reading, w: (SELECT n FROM fleeting)$$); :state
+SELECT deal.create_rule('x', $$DETECT d ON r: reading WHERE EXISTS (TABLE fleeting)$$); :state
 SELECT deal.create_rule('x', $$DETECT d ON w: (SELECT 1)$$); :state
 SELECT deal.create_rule('x', $$DETECT d ON r: reading(value)$$); :state
 

@@ -12,6 +12,7 @@
 #include "executor/executor.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
+#include "parser/parse_relation.h"
 #include "utils/acl.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
@@ -86,19 +87,24 @@ plan_check_access(const RulePlan *plan)
 }
 
 static bool
-check_tables(Node *node, void *unused)
+check_tables(Node *node, void *text)
 {
 	if (node == NULL)
 		return false;
+	if (IsA(node, SubLink) &&
+		isQueryUsingTempRelation((Query *) ((SubLink *) node)->subselect))
+		source_error(text, ((SubLink *) node)->location, ERRCODE_FEATURE_NOT_SUPPORTED,
+					 errmsg("a rule cannot read a temporary table"),
+					 errhint("Rules run in another session. Use an ordinary table."));
 	if (!IsA(node, Query))
-		return expression_tree_walker(node, check_tables, NULL);
+		return expression_tree_walker(node, check_tables, text);
 	(void) ExecCheckQueryPermissions((Query *) node);
-	return query_tree_walker((Query *) node, check_tables, NULL, 0);
+	return query_tree_walker((Query *) node, check_tables, text, 0);
 }
 
 /* The executor checks each time it runs a query; this tells the definer at once. */
 void
 plan_check_queries(const RulePlan *plan)
 {
-	(void) check_tables((Node *) plan->expressions, NULL);
+	(void) check_tables((Node *) plan->expressions, (void *) plan->text);
 }
