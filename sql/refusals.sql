@@ -89,6 +89,7 @@ SELECT deal.create_rule('x', $$DETECT one(m := 1) ON r: reading$$); :state
 SELECT deal.create_rule('x', $$DETECT one(n := r.at) ON r: reading$$); :state
 SELECT deal.create_rule('x', $$DETECT plain ON r: reading$$); :state
 SELECT deal.create_rule('x', $$DETECT naive ON r: reading$$); :state
+SELECT deal.create_rule('x', $$DETECT nowhere.d ON r: reading$$); :state
 SELECT deal.create_rule('x', $$DETECT d ON r: reading ONCE PER (r.sensor)$$); :state
 SELECT deal.create_rule('x', $$DETECT one(n := o.n) ON o: one$$); :state
 SELECT deal.create_rule('x', $$DETECT one(n := o.n) ON o: two$$); :state

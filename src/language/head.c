@@ -99,6 +99,10 @@ is_zoned_column(Oid relid, const char *name)
 static const EventTable *
 find_target(const RulePlan *plan, RangeVar *name, const Vocabulary *vocabulary)
 {
+	if (name->schemaname != NULL && !OidIsValid(LookupNamespaceNoError(name->schemaname)))
+		source_error(plan->text, name->location, ERRCODE_UNDEFINED_SCHEMA,
+					 errmsg("schema \"%s\" does not exist", name->schemaname),
+					 errhint("DETECT creates its table, but not the schema."));
 	if (!OidIsValid(RangeVarGetRelid(name, AccessShareLock, true)))
 		return NULL;
 
