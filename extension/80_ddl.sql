@@ -42,6 +42,13 @@ BEGIN
     IF altered.classid = 'pg_namespace'::regclass THEN
       PERFORM deal_private.require_schemas();
       CONTINUE;
+    ELSIF altered.classid = 'pg_trigger'::regclass AND EXISTS (
+        SELECT FROM pg_trigger
+        WHERE oid = altered.objid AND tgfoid = 'deal_private.capture'::regproc
+          AND tgname <> 'deal_capture') THEN
+      RAISE feature_not_supported USING
+        MESSAGE = 'cannot rename trigger deal_capture',
+        HINT = 'deal finds an event table''s trigger by this name.';
     END IF;
 
     PERFORM deal_private.is_local_time(relid, time_column),
@@ -83,7 +90,7 @@ CREATE EVENT TRIGGER deal_after_drop ON sql_drop EXECUTE FUNCTION deal_private.a
 CREATE EVENT TRIGGER deal_after_alter ON ddl_command_end
   WHEN TAG IN ('ALTER TABLE', 'ALTER VIEW', 'ALTER MATERIALIZED VIEW', 'ALTER FOREIGN TABLE',
                'ALTER FUNCTION', 'ALTER AGGREGATE', 'ALTER ROUTINE', 'ALTER TYPE', 'ALTER DOMAIN',
-               'ALTER SCHEMA')
+               'ALTER SCHEMA', 'ALTER TRIGGER')
   EXECUTE FUNCTION deal_private.after_alter();
 ALTER EVENT TRIGGER deal_after_drop ENABLE ALWAYS;
 ALTER EVENT TRIGGER deal_after_alter ENABLE ALWAYS;

@@ -26,6 +26,7 @@ SELECT throws_ok(command, state::char(5), NULL, command) FROM (VALUES
   ('ALTER FUNCTION m.twice RENAME TO f', '2BP01'),
   ($$ALTER TYPE m.mood RENAME VALUE 'angry' TO 'cross'$$, '2BP01'),
   ('ALTER TABLE m.e ALTER n TYPE text', '0A000'),
+  ('ALTER TRIGGER deal_capture ON m.e RENAME TO other', '0A000'),
   ('ALTER TABLE reading RENAME at TO stamp', '42703'), ('ALTER TABLE reading DROP at', '42703'),
   ('ALTER TABLE reading ALTER at TYPE date', '42804')) v(command, state);
 
