@@ -7,6 +7,7 @@ CREATE FUNCTION deal_private.owned_table(relid regclass) RETURNS pg_class LANGUA
 DECLARE
   class pg_class;
 BEGIN
+  PERFORM deal_private.require(relid IS NOT NULL, 'the table must not be null');
   SELECT * INTO class FROM pg_class WHERE oid = relid;
   IF NOT FOUND THEN
     RAISE undefined_table USING MESSAGE = format('table %s does not exist', relid);

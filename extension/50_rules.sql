@@ -106,6 +106,7 @@ LANGUAGE plpgsql STABLE AS $$
 DECLARE
   rule deal_private.rule;
 BEGIN
+  PERFORM deal_private.require(qualified IS NOT NULL, 'the name must not be null');
   SELECT r.* INTO rule
   FROM deal_private.lookup_names(qualified) n JOIN deal_private.rule r USING (schema, name)
   ORDER BY n.place LIMIT 1;

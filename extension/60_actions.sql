@@ -111,6 +111,7 @@ RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
   action deal_private.action_type;
 BEGIN
+  PERFORM deal_private.require(qualified IS NOT NULL, 'the name must not be null');
   PERFORM deal_private.lock_definitions();
   SELECT t.* INTO action
   FROM deal_private.lookup_names(qualified) n JOIN deal_private.action_type t USING (schema, name)

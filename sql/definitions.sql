@@ -29,6 +29,7 @@ SELECT name, owner, enabled, state, definition, matches FROM deal.rules ORDER BY
 SELECT deal.drop_rule('nope'); :state
 SELECT deal.enable_rule(NULL); :state
 SELECT deal.drop_action('nope'); :state
+SELECT deal.drop_action(NULL); :state
 SELECT deal.drop_event('reading'); :state
 SELECT deal.drop_rule('one'); :state
 SELECT deal.drop_action('act'); :state

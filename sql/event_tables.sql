@@ -6,6 +6,7 @@
 CREATE TABLE e (ends timestamp, starts timestamp, n int);
 CREATE VIEW v AS TABLE e;
 CREATE TEMP TABLE temporary (at timestamptz);
+SELECT deal.create_event(NULL); :state
 SELECT deal.create_event('v', 'ends'); :state
 SELECT deal.create_event('temporary'); :state
 SELECT deal.create_event('e'); :state
