@@ -21,6 +21,7 @@ DEPENDENCY_FILES = $(SOURCES:.c=.d)
 C_DIALECT = -std=gnu11 -Wno-declaration-after-statement
 PG_CPPFLAGS = -Isrc
 PG_CFLAGS = $(C_DIALECT)
+SHLIB_LINK += -lcurl
 
 # Only entry points are exported, so calls within the library can be inlined.
 ifeq ($(shell uname -s),Linux)

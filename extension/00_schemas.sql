@@ -20,6 +20,9 @@ CREATE FUNCTION deal_private.caller() RETURNS regrole
 CREATE FUNCTION deal_private.caller_schemas() RETURNS text[]
   LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'deal_caller_schemas';
 
+CREATE FUNCTION deal_private.caller_settings() RETURNS text[]
+  LANGUAGE c STABLE AS 'MODULE_PATHNAME', 'deal_caller_settings';
+
 CREATE FUNCTION deal_private.require(is_met boolean, message text, hint text DEFAULT NULL)
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN

@@ -2,7 +2,7 @@
 -- into effect so far is in the active_ tables.
 
 CREATE TABLE deal_private.setting (
-  name  text PRIMARY KEY,
+  name  text COLLATE "C" PRIMARY KEY,
   value text NOT NULL
 );
 
@@ -17,16 +17,19 @@ CREATE TABLE deal_private.event_table (
   is_derived   boolean NOT NULL
 );
 
+-- A rule, or the steps of an action, which are compiled and versioned like one.
 CREATE TABLE deal_private.rule (
   id         serial PRIMARY KEY,
+  kind       text NOT NULL CHECK (kind IN ('rule', 'action')),
   schema     text NOT NULL,
   name       text NOT NULL,
   version_id int,                 -- NULL only while it is being created
   is_enabled boolean NOT NULL DEFAULT true,
   sources    int[],               -- the event tables that it reads,
   target     int,                 -- the one that it detects into,
-  actions    int[],               -- and the actions that it calls
-  UNIQUE (schema, name)
+  outputs    int[],               -- all that it writes,
+  actions    int[],               -- and the actions that it calls or listens to
+  UNIQUE (schema, name, kind)
 );
 CREATE INDEX ON deal_private.rule USING gin (sources) WITH (fastupdate = off);
 CREATE INDEX ON deal_private.rule (target);
@@ -38,9 +41,10 @@ CREATE TABLE deal_private.rule_version (
   schema     text NOT NULL,
   name       text NOT NULL,
   definition text NOT NULL,
+  parameters text,                -- of an action
   owner      regrole NOT NULL,
   settings   text[] NOT NULL,     -- name=value, under which the text is read
-  relations  regclass[] NOT NULL, -- all that it reads
+  relations  regclass[] NOT NULL, -- all that it uses; none if only its owner is to see it
   defined_at timestamptz NOT NULL DEFAULT now()
 );
 
@@ -50,17 +54,30 @@ CREATE TABLE deal_private.action_type (
   schema            text NOT NULL,
   name              text NOT NULL,
   owner             regrole NOT NULL,
+  settings          text[] NOT NULL,
   parameter_names   text[] NOT NULL,
   parameter_types   regtype[] NOT NULL,
   parameter_typmods int[] NOT NULL,
-  channel           text NOT NULL,
+  target            text NOT NULL,
+  address           text NOT NULL,  -- the channel, function, URL or steps
+  hook_call         text,
+  secret            text,
+  headers           text[],
+  steps_rule_id     int,
   retries           int NOT NULL,
+  timeout           interval,
   expires           interval,
+  priority          int NOT NULL,
+  rate_count        int,
+  rate_period       interval,
+  order_by          text[],
   actuator          regrole,
+  approver          regrole,
+  compensation_id   int,
+  revision          bigint,
   is_dropped        boolean NOT NULL DEFAULT false
 );
 CREATE UNIQUE INDEX ON deal_private.action_type (schema, name) WHERE NOT is_dropped;
-CREATE INDEX ON deal_private.action_type (channel);
 
 CREATE FUNCTION deal_private.set_setting(name text, value text) RETURNS void
 BEGIN ATOMIC

@@ -1,5 +1,5 @@
 -- The log and the detector's own state; src/log/README.md explains them.
--- C code inserts into log, log_part, cycle and checkpoint by column position.
+-- C code inserts into most of these tables by column position.
 
 CREATE SEQUENCE deal_private.log_number;
 CREATE SEQUENCE deal_private.log_parts_id;
@@ -30,7 +30,14 @@ CREATE TABLE deal_private.cycle (
   next_event_id bigint NOT NULL,
   gaps          bigint[] NOT NULL,
   numbers       bigint[] NOT NULL,
-  derived       bytea
+  nparts        int NOT NULL
+);
+
+CREATE TABLE deal_private.cycle_part (
+  cycle bigint,
+  part  int,
+  batch bytea NOT NULL,
+  PRIMARY KEY (cycle, part)
 );
 
 CREATE TABLE deal_private.checkpoint (
@@ -46,7 +53,7 @@ DO $$
 DECLARE
   stored record;
 BEGIN
-  FOR stored IN VALUES ('log', 'last_batch'), ('log_part', 'batch'), ('cycle', 'derived'),
+  FOR stored IN VALUES ('log', 'last_batch'), ('log_part', 'batch'), ('cycle_part', 'batch'),
                        ('checkpoint', 'batch')
   LOOP
     EXECUTE format('ALTER TABLE deal_private.%I ALTER %I SET STORAGE EXTERNAL,
@@ -70,13 +77,14 @@ CREATE TABLE deal_private.active_rule (
 );
 
 -- Increments, so that a busy rule has no hot row.
+CREATE SEQUENCE deal_private.rule_count_id;
 CREATE TABLE deal_private.rule_count (
-  id          bigserial,
-  rule_id     int NOT NULL,
+  id          bigint NOT NULL DEFAULT nextval('deal_private.rule_count_id'),
   matches     bigint NOT NULL,
   suppressed  bigint NOT NULL,
   errors      bigint NOT NULL,
   events_kept bigint NOT NULL,
+  rule_id     int NOT NULL,
   last_error  text
 );
 
@@ -89,17 +97,14 @@ SELECT rule_id, sum(matches)::bigint AS matches, sum(suppressed)::bigint AS supp
        count(*) AS increments
 FROM deal_private.rule_count GROUP BY rule_id;
 
--- The matches that ONCE PER has let through.
+-- The matches that have started a cooldown.
 CREATE TABLE deal_private.acceptance (
-  id         bigserial,
-  rule_id    int NOT NULL,
-  key        jsonb NOT NULL,
-  at         timestamptz NOT NULL,
-  run_id     bigint,
-  busy_until timestamptz NOT NULL,
-  forget_at  timestamptz NOT NULL
+  at        timestamptz NOT NULL,
+  forget_at timestamptz NOT NULL,
+  rule_id   int NOT NULL,
+  key       jsonb NOT NULL
 );
-CREATE INDEX ON deal_private.acceptance (rule_id, id);
+CREATE INDEX ON deal_private.acceptance (rule_id);
 CREATE INDEX ON deal_private.acceptance (forget_at);
 
 CREATE FUNCTION deal_private.log_event_table(event_id int, lateness interval, max_age interval,
@@ -111,8 +116,6 @@ CREATE FUNCTION deal_private.log_clock(epoch bigint)
   RETURNS void LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'deal_log_clock';
 CREATE FUNCTION deal_private.log_advance(until timestamptz)
   RETURNS void LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'deal_log_advance';
-CREATE FUNCTION deal_private.log_action_ended(run_id bigint)
-  RETURNS void LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'deal_log_action_ended';
 
 -- The detector starts a version of a rule afresh, or with 0 stops the rule.
 CREATE FUNCTION deal_private.activate(rule int, version int) RETURNS void
@@ -134,6 +137,7 @@ BEGIN
   DELETE FROM deal_private.log_part
   WHERE parts_id = ANY (ARRAY(SELECT parts_id FROM finished WHERE parts_id <> 0));
 
+  DELETE FROM deal_private.cycle_part WHERE cycle BETWEEN from_cycle AND to_cycle;
   DELETE FROM deal_private.cycle WHERE id >= from_cycle AND id < to_cycle;
 END $$;
 

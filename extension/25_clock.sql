@@ -24,8 +24,8 @@ BEGIN
                   clock_timestamp());
 END $$;
 
-CREATE FUNCTION deal_private.reschedule() RETURNS void
-  LANGUAGE c AS 'MODULE_PATHNAME', 'deal_reschedule';
+CREATE FUNCTION deal_private.wake() RETURNS void
+  LANGUAGE c AS 'MODULE_PATHNAME', 'deal_wake';
 
 CREATE SEQUENCE deal_private.clock_starts;
 
@@ -73,7 +73,7 @@ BEGIN
   IF is_paused <> deal_private.is_paused() THEN
     PERFORM deal_private.set_setting('paused', is_paused::text);
     PERFORM deal_private.audit_command(CASE WHEN is_paused THEN 'paused' ELSE 'resumed' END);
-    PERFORM deal_private.reschedule();
+    PERFORM deal_private.wake();
   END IF;
 END $$;
 

@@ -1,4 +1,4 @@
--- The audit log.
+-- The audit log.  C code inserts into it by column position.
 
 CREATE SEQUENCE deal_private.audit_id;
 
@@ -10,7 +10,8 @@ CREATE TABLE deal_private.audit (
   run_id     bigint,
   action_id  bigint,
   cause_id   bigint,           -- the entry that led to this one
-  version_id int,              -- of the rule
+  version_id int,              -- of the rule or the named steps
+  origin_id  int,              -- of the rule that it all began with
   owner      regrole NOT NULL, -- who may always see it
   kind       text NOT NULL,
   schema     text,
@@ -26,8 +27,10 @@ CREATE FUNCTION deal_private.audit_command(
   version_id int DEFAULT NULL, owner regrole DEFAULT deal_private.caller())
 RETURNS void
 BEGIN ATOMIC
-  INSERT INTO deal_private.audit (at, since, kind, schema, name, data, version_id, owner, actor)
-  SELECT t, t, kind, schema, name, data, version_id, owner, pg_get_userbyid(deal_private.caller())
+  INSERT INTO deal_private.audit (at, since, kind, schema, name, data, version_id, origin_id,
+                                  owner, actor)
+  SELECT t, t, kind, schema, name, data, version_id, version_id, owner,
+         pg_get_userbyid(deal_private.caller())
   FROM deal_private.present_time() t;
 END;
 
@@ -50,7 +53,7 @@ RETURN (SELECT coalesce(bool_and(coalesce(has_table_privilege(reader, c.oid, 'SE
                                           AND NOT c.relrowsecurity, false)), false)
         FROM unnest(relations) AS r(relid) LEFT JOIN pg_class c ON c.oid = r.relid);
 
--- What a rule made is for its owner, and for those who can read all that it read.
+-- What a rule made is for its owner, and for those who can read all that it uses.
 CREATE FUNCTION deal_private.may_see(reader oid, owner oid, relations regclass[])
 RETURNS boolean STABLE PARALLEL SAFE
 RETURN pg_has_role(reader, owner, 'USAGE') OR deal_private.may_read(reader, relations);
@@ -60,11 +63,13 @@ RETURN quote_ident(current_user)::regrole;
 
 CREATE VIEW deal.audit WITH (security_barrier) AS
 SELECT a.id, a.at, a.since, a.logged_at, a.kind,
-       deal_private.printed_name(v.schema, v.name, (SELECT current_schemas(false)::text[])) AS rule,
+       deal_private.printed_name(o.schema, o.name, (SELECT current_schemas(false)::text[])) AS rule,
        deal_private.printed_name(a.schema, a.name, (SELECT current_schemas(false)::text[])) AS name,
        a.data, a.run_id, a.action_id,
-       coalesce(a.actor, pg_get_userbyid(v.owner)) COLLATE "default" AS actor
-FROM deal_private.audit a LEFT JOIN deal_private.rule_version v ON v.id = a.version_id
+       coalesce(a.actor, pg_get_userbyid(a.owner)) COLLATE "default" AS actor
+FROM deal_private.audit a
+LEFT JOIN deal_private.rule_version v ON v.id = a.version_id
+LEFT JOIN deal_private.rule_version o ON o.id = a.origin_id
 WHERE deal_private.may_see((SELECT deal_private.reader()), a.owner, v.relations);
 COMMENT ON VIEW deal.audit IS 'all that was defined, detected, issued and delivered';
 
@@ -79,8 +84,10 @@ CREATE TYPE deal.cause AS (
 
 CREATE VIEW deal_private.callers_audit AS
 SELECT a.*, v.definition,
-       deal_private.printed_name(v.schema, v.name, deal_private.caller_schemas()) AS rule
-FROM deal_private.audit a LEFT JOIN deal_private.rule_version v ON v.id = a.version_id
+       deal_private.printed_name(o.schema, o.name, deal_private.caller_schemas()) AS rule
+FROM deal_private.audit a
+LEFT JOIN deal_private.rule_version v ON v.id = a.version_id
+LEFT JOIN deal_private.rule_version o ON o.id = a.origin_id
 WHERE deal_private.may_see(deal_private.caller(), a.owner, v.relations);
 
 -- An entry and, depth first, all that led to it.  A derived row stands for the

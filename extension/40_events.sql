@@ -87,7 +87,7 @@ RETURN deal_private.store_event((NULL, relid, 'at', 'since', NULL, '0', '1 day',
 
 CREATE FUNCTION deal_private.rules_using(event_id int) RETURNS SETOF deal_private.rule STABLE
 BEGIN ATOMIC
-  SELECT * FROM deal_private.rule WHERE sources @> ARRAY[event_id] OR target = event_id
+  SELECT * FROM deal_private.rule WHERE sources @> ARRAY[event_id] OR event_id = ANY (outputs)
   ORDER BY id;
 END;
 

@@ -12,7 +12,7 @@ DECLARE
 BEGIN
   PERFORM deal_private.lock_definitions();
   SELECT v.* INTO old FROM deal_private.rule r JOIN deal_private.rule_version v ON v.id = r.version_id
-  WHERE r.schema = place.schema AND r.name = place.name;
+  WHERE r.schema = place.schema AND r.name = place.name AND r.kind = 'rule';
 
   IF FOUND THEN
     PERFORM deal_private.require_owner(old.owner, 'rule', old.name);
@@ -23,7 +23,7 @@ BEGIN
     END IF;
     rule_id := old.rule_id;
   ELSE
-    INSERT INTO deal_private.rule (schema, name) VALUES (place.schema, place.name)
+    INSERT INTO deal_private.rule (kind, schema, name) VALUES ('rule', place.schema, place.name)
     RETURNING id INTO rule_id;
   END IF;
 
@@ -48,32 +48,49 @@ BEGIN
     WHERE e.id = ANY (own_sources));
 END $$;
 
+-- The tables that one must be able to read to see what a rule makes.  There is no
+-- telling what users' functions read, nor who may see an action's events.
+CREATE FUNCTION deal_private.relations_of(marker oid, sources int[]) RETURNS regclass[]
+LANGUAGE plpgsql STABLE AS $$
+BEGIN
+  IF 0 > ANY (sources) OR EXISTS (
+      SELECT FROM pg_depend d JOIN pg_proc p ON p.oid = d.refobjid
+      WHERE d.classid = 'pg_proc'::regclass AND d.objid = marker AND d.refclassid = d.classid
+        AND p.provolatile <> 'i' AND p.prosrc || coalesce(p.prosqlbody::text, '') <> '') THEN
+    RETURN '{}';
+  END IF;
+  RETURN ARRAY(SELECT DISTINCT refobjid FROM pg_depend
+               WHERE classid = 'pg_proc'::regclass AND objid = marker
+                 AND refclassid = 'pg_class'::regclass);
+END $$;
+
 CREATE FUNCTION deal_private.define_rule(
-  rule_id int, definition text, owner regrole, settings text[], new_sources int[], new_target int,
-  new_actions int[])
+  rule_id int, definition text, parameters text, owner regrole, settings text[], new_sources int[],
+  new_target int, new_outputs int[], new_actions int[])
 RETURNS void LANGUAGE plpgsql AS $$
 DECLARE
   rule deal_private.rule := (SELECT r FROM deal_private.rule r WHERE id = rule_id);
   version int;
 BEGIN
   INSERT INTO deal_private.rule_version
-    (rule_id, schema, name, definition, owner, settings, relations)
-  VALUES (rule_id, rule.schema, rule.name, definition, owner, settings, ARRAY(
-    SELECT refobjid FROM pg_depend
-    WHERE classid = 'pg_proc'::regclass AND refclassid = 'pg_class'::regclass
-      AND objid = (SELECT deal_private.marker('rule', rule.schema, rule.name))
-    EXCEPT SELECT relid FROM deal_private.event_table WHERE id = new_target))
+    (rule_id, schema, name, definition, parameters, owner, settings, relations)
+  VALUES (rule_id, rule.schema, rule.name, definition, parameters, owner, settings,
+          deal_private.relations_of(deal_private.marker(rule.kind, rule.schema, rule.name),
+                                    new_sources))
   RETURNING id INTO version;
 
   UPDATE deal_private.rule
-  SET version_id = version, sources = new_sources, target = new_target, actions = new_actions
+  SET version_id = version, sources = new_sources, target = new_target, outputs = new_outputs,
+      actions = new_actions
   WHERE id = rule_id;
   IF rule.is_enabled THEN
     PERFORM deal_private.log_rule(rule_id, version);
   END IF;
-  PERFORM deal_private.audit_command(
-    'defined', version_id => version, owner => owner,
-    data => jsonb_build_object('type', 'rule', 'definition', definition));
+  IF rule.kind = 'rule' THEN
+    PERFORM deal_private.audit_command(
+      'defined', version_id => version, owner => owner,
+      data => jsonb_build_object('type', 'rule', 'definition', definition));
+  END IF;
 END $$;
 
 CREATE FUNCTION deal.create_rule(name text, definition text, replace boolean DEFAULT false)
@@ -93,7 +110,7 @@ EXCEPTION
   WHEN insufficient_privilege THEN NULL;
   WHEN syntax_error_or_access_rule_violation OR invalid_schema_name OR data_exception THEN
     RAISE dependent_objects_still_exist USING
-      MESSAGE = format('the change would break rule %I.%I', rule.schema, rule.name),
+      MESSAGE = format('the change would break %s %I.%I', rule.kind, rule.schema, rule.name),
       DETAIL = format('The rule would fail with: %s', SQLERRM),
       HINT = 'Drop the rule, make the change and define the rule again, in one transaction.';
 END $$;
@@ -109,7 +126,7 @@ BEGIN
   PERFORM deal_private.require(qualified IS NOT NULL, 'the name must not be null');
   SELECT r.* INTO rule
   FROM deal_private.lookup_names(qualified) n JOIN deal_private.rule r USING (schema, name)
-  ORDER BY n.place LIMIT 1;
+  WHERE r.kind = 'rule' ORDER BY n.place LIMIT 1;
   IF NOT FOUND THEN
     RAISE undefined_object USING MESSAGE = format('rule "%s" does not exist', qualified);
   END IF;
@@ -125,8 +142,14 @@ CREATE FUNCTION deal_private.forget_rule(rule deal_private.rule) RETURNS void
 LANGUAGE plpgsql AS $$
 BEGIN
   DELETE FROM deal_private.rule r WHERE r.id = rule.id;
-  IF FOUND THEN
-    PERFORM deal_private.log_rule(rule.id, 0);
+  IF NOT FOUND THEN
+    RETURN;
+  END IF;
+  PERFORM deal_private.log_rule(rule.id, 0);
+  IF rule.kind = 'action' THEN
+    PERFORM deal_private.forget_action_type(t, true) FROM deal_private.action_type t
+    WHERE t.steps_rule_id = rule.id AND NOT t.is_dropped;
+  ELSE
     PERFORM deal_private.audit_rule('dropped', rule);
     PERFORM deal_private.drop_marker('rule', rule.schema, rule.name);
   END IF;
@@ -139,7 +162,7 @@ RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
   PERFORM deal_private.forget_rule(rule);
   IF (SELECT is_derived FROM deal_private.event_table WHERE id = rule.target)
-     AND NOT EXISTS (SELECT FROM deal_private.rule r WHERE r.target = rule.target) THEN
+     AND NOT EXISTS (SELECT FROM deal_private.rule r WHERE rule.target = ANY (r.outputs)) THEN
     PERFORM deal_private.drop_dependents(ARRAY(SELECT deal_private.rules_using(rule.target)),
                                          cascade, format('drop rule %I', rule.name));
   END IF;
@@ -153,10 +176,10 @@ BEGIN
   FOREACH rule IN ARRAY rules LOOP
     IF cascade IS NOT TRUE THEN
       RAISE dependent_objects_still_exist USING
-        MESSAGE = format('cannot %s because rule %I depends on it', deed, rule.name),
+        MESSAGE = format('cannot %s because %s %I depends on it', deed, rule.kind, rule.name),
         HINT = 'Drop the rule first. The drop functions do so with cascade => true.';
     ELSIF EXISTS (SELECT FROM deal_private.rule r WHERE r.id = rule.id) THEN
-      RAISE NOTICE 'drop cascades to rule %', quote_ident(rule.name);
+      RAISE NOTICE 'drop cascades to % %', rule.kind, quote_ident(rule.name);
       PERFORM deal_private.remove_rule(rule, true);
     END IF;
   END LOOP;
@@ -220,5 +243,5 @@ FROM deal_private.rule r
 JOIN deal_private.rule_version v ON v.id = r.version_id
 LEFT JOIN deal_private.active_rule a ON a.rule_id = r.id
 LEFT JOIN deal_private.rule_total t ON t.rule_id = r.id
-WHERE deal_private.may_see((SELECT deal_private.reader()), v.owner, v.relations);
+WHERE r.kind = 'rule' AND deal_private.may_see((SELECT deal_private.reader()), v.owner, v.relations);
 COMMENT ON VIEW deal.rules IS 'the rules, with their delays and counters';

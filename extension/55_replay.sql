@@ -7,17 +7,25 @@ DECLARE
   chosen int[] := ARRAY(SELECT (deal_private.owned_rule(name)).id FROM unnest(names) name);
 BEGIN
   IF names IS NULL THEN
-    chosen := ARRAY(SELECT id FROM deal_private.rule r WHERE is_enabled
+    chosen := ARRAY(SELECT id FROM deal_private.rule r WHERE is_enabled AND kind = 'rule'
                     AND pg_has_role(deal_private.caller(), deal_private.rule_owner(r), 'USAGE'));
   END IF;
 
   -- Another owner's rule is not run; what it detected is read from its table.
+  -- Named steps are, since the caller's rules may call them.
   RETURN QUERY
-  WITH RECURSIVE needed AS (
+  WITH RECURSIVE others AS MATERIALIZED (SELECT * FROM deal_private.rule WHERE id <> ALL (chosen)),
+  needed AS (
     SELECT * FROM deal_private.rule WHERE id = ANY (chosen)
     UNION
-    SELECT r.* FROM needed JOIN deal_private.rule r ON r.target = ANY (needed.sources)
-    WHERE r.is_enabled AND pg_has_role(deal_private.caller(), deal_private.rule_owner(r), 'USAGE'))
+    SELECT r.* FROM needed, others r
+    WHERE CASE WHEN r.kind = 'action'
+               THEN EXISTS (SELECT FROM deal_private.action_type
+                            WHERE steps_rule_id = r.id AND id = ANY (needed.actions))
+               ELSE (r.outputs && needed.sources
+                     OR r.actions && ARRAY(SELECT -s / 4 FROM unnest(needed.sources) s WHERE s < 0))
+                    AND r.is_enabled
+                    AND pg_has_role(deal_private.caller(), deal_private.rule_owner(r), 'USAGE') END)
   SELECT n.version_id, n.id = ANY (chosen) FROM needed n ORDER BY n.id;
 END $$;
 

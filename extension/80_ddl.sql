@@ -6,12 +6,13 @@ LANGUAGE plpgsql SECURITY DEFINER SET search_path = pg_catalog, pg_temp AS $$
 DECLARE
   markers text[] := ARRAY(SELECT array_to_string(address_names, '.')
                           FROM pg_event_trigger_dropped_objects()
-                          WHERE object_type = 'function' AND address_names[2] LIKE 'deal\_%');
+                          WHERE object_type = 'function' AND address_names[2] LIKE 'deal\_%'
+                            AND address_args = '{}');
   event deal_private.event_table;
 BEGIN
   IF markers <> '{}' THEN
     PERFORM deal_private.forget_rule(r) FROM deal_private.rule r
-    WHERE r.schema || '.' || deal_private.marker_name('rule', r.name) = ANY (markers);
+    WHERE r.schema || '.' || deal_private.marker_name(r.kind, r.name) = ANY (markers);
     PERFORM deal_private.forget_action_type(t, true) FROM deal_private.action_type t
     WHERE NOT t.is_dropped
       AND t.schema || '.' || deal_private.marker_name('action', t.name) = ANY (markers);
@@ -64,7 +65,7 @@ BEGIN
       WHERE d.refclassid = altered.classid AND d.refobjid = altered.objid) m
     JOIN deal_private.rule r
       ON r.schema = m.schema COLLATE "default"
-     AND deal_private.marker_name('rule', r.name) = m.marker COLLATE "default";
+     AND deal_private.marker_name(r.kind, r.name) = m.marker COLLATE "default";
   END LOOP;
 END $$;
 
@@ -73,7 +74,7 @@ DECLARE
   lost record;
 BEGIN
   FOR lost IN
-    SELECT * FROM (SELECT 'rule' AS kind, schema, name FROM deal_private.rule
+    SELECT * FROM (SELECT kind, schema, name FROM deal_private.rule
                    UNION ALL
                    SELECT 'action', schema, name FROM deal_private.action_type WHERE NOT is_dropped) d
     WHERE to_regnamespace(quote_ident(schema)) IS NULL

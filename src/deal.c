@@ -7,6 +7,7 @@
 #include "fmgr.h"
 #include "miscadmin.h"
 
+#include "catalog/action_types.h"
 #include "common/registry.h"
 #include "common/settings.h"
 #include "log/writer.h"
@@ -28,6 +29,7 @@ _PG_init(void)
 
 	settings_define();
 	registry_init();
+	action_types_init();
 	log_writer_init();
 	utility_hook_install();
 	if (!IsBinaryUpgrade)

@@ -88,13 +88,13 @@ deal_sync(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-PG_FUNCTION_INFO_V1(deal_reschedule);
+PG_FUNCTION_INFO_V1(deal_wake);
 
-/* Has the detector look at the actions' times again, once this commits. */
+/* Has the detector look for work, once this commits. */
 Datum
-deal_reschedule(PG_FUNCTION_ARGS)
+deal_wake(PG_FUNCTION_ARGS)
 {
-	registry_wake_at_commit(true);
+	registry_wake_at_commit();
 	PG_RETURN_VOID();
 }
 

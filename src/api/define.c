@@ -1,12 +1,13 @@
 /*
  * define.c
- *	  deal.create_rule(), and the parts of other definitions that need the parser.
+ *	  Defining rules, and the steps of actions.
  *
  * A rule is checked by compiling it as its owner.  What is stored is its text,
  * and a marker function that carries its dependencies in PostgreSQL's catalogs.
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "catalog/dependency.h"
 #include "catalog/namespace.h"
 #include "catalog/pg_class.h"
@@ -14,26 +15,22 @@
 #include "catalog/pg_namespace.h"
 #include "catalog/pg_proc.h"
 #include "commands/extension.h"
-#include "funcapi.h"
 #include "miscadmin.h"
 #include "nodes/nodeFuncs.h"
-#include "utils/acl.h"
 #include "utils/ruleutils.h"
-#include "utils/varlena.h"
 
 #include "catalog/caller.h"
 #include "catalog/definitions.h"
 #include "catalog/query.h"
 #include "common/compat.h"
 #include "common/guard.h"
+#include "language/access.h"
 #include "language/source.h"
 
 typedef struct Definition
 {
-	int32 rule_id;
 	Oid marker;
-	const char *text;
-	const Persona *persona;
+	RuleVersion version;
 	RulePlan *plan;
 } Definition;
 
@@ -88,20 +85,19 @@ create_target(const Detection *detection)
 
 /* A rule may widen the table that it alone writes.  Elsewhere it is likely a typo. */
 static void
-widen_target(const Definition *definition)
+widen_target(const Definition *definition, const Detection *detection)
 {
-	const Detection *detection = definition->plan->detection;
 	const EventTable *table = detection->table;
 	ListCell *cell;
 
 	const Field *is_sole_writer = catalog_row(
-		"SELECT array_agg(id) = ARRAY[$1] FROM deal_private.rule WHERE target = $2",
-		ARGUMENTS(arg_int32(definition->rule_id), arg_int32(table->id)));
+		"SELECT array_agg(id) = ARRAY[$1] FROM deal_private.rule WHERE $2 = ANY (outputs)",
+		ARGUMENTS(arg_int32(definition->version.rule_id), arg_int32(table->id)));
 
 	if (!table->is_derived ||
 		(!is_sole_writer->isnull && !DatumGetBool(is_sole_writer->value)))
 		source_error(
-			definition->text, ((Output *) linitial(detection->missing))->location,
+			definition->version.text, ((Output *) linitial(detection->missing))->location,
 			ERRCODE_UNDEFINED_COLUMN,
 			errmsg("event table \"%s\" has no column \"%s\"", detection->name->relname,
 				   ((Output *) linitial(detection->missing))->name),
@@ -122,54 +118,84 @@ widen_target(const Definition *definition)
 }
 
 static void
-check_target(const Definition *definition)
+refuse_cycle(const Definition *definition)
 {
 	const Detection *detection = definition->plan->detection;
 	const Field *cycle =
 		catalog_row("SELECT deal_private.cycle_through($1, $2, $3)",
-					ARGUMENTS(arg_int32(definition->rule_id),
-							  arg_int32_array(plan_sources(definition->plan)),
+					ARGUMENTS(arg_int32(definition->version.rule_id),
+							  arg_int32_array(plan_sources(
+								  definition->plan, plan_listeners(definition->plan))),
 							  arg_int32(detection->table->id)));
 
 	if (!cycle->isnull)
-		source_error(definition->text, detection->name->location,
+		source_error(definition->version.text, detection->name->location,
 					 ERRCODE_INVALID_RECURSION,
 					 errmsg("the rule would be fed by its own detections"),
 					 errdetail("They lead to %s, which it reads.", field_text(*cycle)),
 					 errhint("Detect into another table."));
-	if (pg_class_aclcheck(detection->table->relid, GetUserId(), ACL_INSERT) !=
-		ACLCHECK_OK)
-		source_error(
-			definition->text, detection->name->location, ERRCODE_INSUFFICIENT_PRIVILEGE,
-			errmsg("permission denied for table %s", detection->name->relname),
-			errhint("A rule's owner needs INSERT on the table that it detects into."));
+}
+
+/* Makes one table ready for what is written to it.  Returns false if all were. */
+static bool
+prepare_a_target(const Definition *definition)
+{
+	ListCell *cell;
+
+	foreach(cell, definition->plan->detections)
+	{
+		const Detection *detection = lfirst(cell);
+
+		if (detection->table == NULL)
+			create_target(detection);
+		else if (detection->missing != NIL)
+			widen_target(definition, detection);
+		else
+			continue;
+		return true;
+	}
+	return false;
 }
 
 /* Runs as the rule's owner, who also gets any table that is made. */
 static void
 compile(Definition *definition)
 {
-	SavedIdentity saved = persona_become(definition->persona);
+	SavedIdentity saved = persona_become(definition->version.persona);
 	ErrorContextCallback callback;
+	ListCell *cell;
 
-	definition->plan = plan_rule(definition->text, &catalog_vocabulary);
+	source_begin(&callback, definition->version.text);
+	do
+		definition->plan = catalog_draft(&definition->version);
+	while (prepare_a_target(definition));
 
-	const Detection *detection = definition->plan->detection;
-
-	source_begin(&callback, definition->text);
-	if (detection != NULL && (detection->table == NULL || detection->missing != NIL))
-	{
-		if (detection->table == NULL)
-			create_target(detection);
-		else
-			widen_target(definition);
-		definition->plan = plan_rule(definition->text, &catalog_vocabulary);
-	}
-	if (detection != NULL)
-		check_target(definition);
+	if (definition->plan->detection != NULL)
+		refuse_cycle(definition);
+	foreach(cell, definition->plan->detections)
+		access_check_target(definition->plan, lfirst(cell),
+							((Detection *) lfirst(cell))->name->location);
 	plan_check_queries(definition->plan);
 	source_end(&callback);
 	identity_restore(saved);
+}
+
+/* Those that it calls, and those whose events it takes. */
+static List *
+actions_used(const RulePlan *plan)
+{
+	List *actions = NIL;
+	ListCell *cell;
+
+	foreach(cell, plan->steps)
+		if (((Step *) lfirst(cell))->action != NULL)
+			actions =
+				list_append_unique_ptr(actions, (void *) ((Step *) lfirst(cell))->action);
+	foreach_atom(atom, plan, plan_listeners(plan))
+		if (plan->atoms[atom].table->action != NULL)
+			actions =
+				list_append_unique_ptr(actions, (void *) plan->atoms[atom].table->action);
+	return actions;
 }
 
 static void
@@ -188,6 +214,33 @@ add_column_dependency(ObjectAddresses *objects, const EventTable *table,
 				   get_attnum(table->relid, column));
 }
 
+/* Leaves a marker depending only on its schema and on the extension. */
+static void
+reset_dependencies(Oid function)
+{
+	ObjectAddress marker = {ProcedureRelationId, function, 0};
+
+	(void) deleteDependencyRecordsFor(ProcedureRelationId, function, true);
+	recordDependencyOn(
+		&marker, &(ObjectAddress){NamespaceRelationId, get_func_namespace(function), 0},
+		DEPENDENCY_NORMAL);
+	recordDependencyOn(
+		&marker,
+		&(ObjectAddress){ExtensionRelationId, get_extension_oid("deal", false), 0},
+		DEPENDENCY_AUTO_EXTENSION);
+	CommandCounterIncrement();
+}
+
+static void
+add_detection_dependencies(ObjectAddresses *objects, const Detection *detection)
+{
+	ListCell *cell;
+
+	add_dependency(objects, RelationRelationId, detection->table->relid, 0);
+	foreach(cell, detection->columns)
+		add_column_dependency(objects, detection->table, ((Output *) lfirst(cell))->name);
+}
+
 /* Makes PostgreSQL refuse to drop or retype what the rule uses. */
 static void
 record_dependencies(const Definition *definition)
@@ -195,31 +248,25 @@ record_dependencies(const Definition *definition)
 	const RulePlan *plan = definition->plan;
 	ObjectAddress marker = {ProcedureRelationId, definition->marker, 0};
 	ObjectAddresses *objects = new_object_addresses();
-	ObjectAddress extension = {ExtensionRelationId, get_extension_oid("deal", false), 0};
 	ListCell *cell;
 
-	recordDependencyOn(&marker, &extension, DEPENDENCY_AUTO_EXTENSION);
-	add_dependency(objects, NamespaceRelationId, get_func_namespace(definition->marker),
-				   0);
-	foreach_atom(atom, plan, plan->positives | plan->waiting)
-		add_dependency(objects, RelationRelationId, plan->atoms[atom].table->relid, 0);
+	foreach_atom(atom, plan, plan_listeners(plan))
+		if (plan->atoms[atom].table->action == NULL)
+			add_dependency(objects, RelationRelationId, plan->atoms[atom].table->relid,
+						   0);
 	foreach(cell, plan->inputs)
 	{
 		const Input *input = lfirst(cell);
 
-		if (input->column != NULL)
+		if (input->column != NULL && plan->atoms[input->atom].table->action == NULL)
 			add_column_dependency(objects, plan->atoms[input->atom].table, input->column);
 	}
-	foreach(cell, plan->steps)
-		add_dependency(objects, ProcedureRelationId,
-					   ((Step *) lfirst(cell))->action->marker, 0);
-	if (plan->detection != NULL)
-	{
-		add_dependency(objects, RelationRelationId, plan->detection->table->relid, 0);
-		foreach(cell, plan->detection->columns)
-			add_column_dependency(objects, plan->detection->table,
-								  ((Output *) lfirst(cell))->name);
-	}
+	foreach(cell, actions_used(plan))
+		if (((ActionType *) lfirst(cell))->marker != definition->marker)
+			add_dependency(objects, ProcedureRelationId,
+						   ((ActionType *) lfirst(cell))->marker, 0);
+	foreach(cell, plan->detections)
+		add_detection_dependencies(objects, lfirst(cell));
 
 	record_object_address_dependencies(&marker, objects, DEPENDENCY_NORMAL);
 	recordDependencyOnExpr(&marker, (Node *) plan->expressions, NIL, DEPENDENCY_NORMAL);
@@ -228,20 +275,34 @@ record_dependencies(const Definition *definition)
 static void
 store(const Definition *definition)
 {
+	const RuleVersion *version = &definition->version;
 	const RulePlan *plan = definition->plan;
+	List *outputs = NIL;
 	List *actions = NIL;
 	ListCell *cell;
 
-	foreach(cell, plan->steps)
-		actions = list_append_unique_int(actions, ((Step *) lfirst(cell))->action->id);
+	foreach(cell, plan->detections)
+		outputs =
+			list_append_unique_int(outputs, ((Detection *) lfirst(cell))->table->id);
+	foreach(cell, actions_used(plan))
+		actions = list_append_unique_int(actions, ((ActionType *) lfirst(cell))->id);
 	(void) catalog_query(
-		"SELECT deal_private.define_rule($1, $2, $3::regrole, $4, $5, nullif($6, 0), $7)",
-		ARGUMENTS(arg_int32(definition->rule_id), arg_text(definition->text),
-				  arg_oid(definition->persona->role),
-				  arg_pointer(TEXTARRAYOID, definition->persona->settings),
-				  arg_int32_array(plan_sources(plan)),
-				  arg_int32(plan->detection != NULL ? plan->detection->table->id : 0),
-				  arg_int32_array(actions)));
+		"SELECT deal_private.define_rule($1, $2, $3, $4::regrole, $5, $6, $7, $8, $9)",
+		ARGUMENTS(arg_int32(version->rule_id), arg_text(version->text),
+				  arg_text(version->parameters), arg_oid(version->persona->role),
+				  arg_pointer(TEXTARRAYOID, version->persona->settings),
+				  arg_int32_array(plan_sources(plan, plan_listeners(plan))),
+				  arg_short_id(plan->detection != NULL ? plan->detection->table->id : 0),
+				  arg_int32_array(outputs), arg_int32_array(actions)));
+}
+
+static void
+define(Definition *definition)
+{
+	reset_dependencies(definition->marker);
+	compile(definition);
+	record_dependencies(definition);
+	store(definition);
 }
 
 static Datum
@@ -263,16 +324,12 @@ create_rule(FunctionCallInfo fcinfo)
 	if (opened[0].isnull)
 		PG_RETURN_VOID();
 
-	Definition definition = {
-		.rule_id = DatumGetInt32(opened[0].value),
+	define(&(Definition){
 		.marker = DatumGetObjectId(opened[1].value),
-		.text = source,
-		.persona = persona_get(DatumGetObjectId(opened[2].value), caller->settings)};
-
-	(void) deleteDependencyRecordsFor(ProcedureRelationId, definition.marker, true);
-	compile(&definition);
-	record_dependencies(&definition);
-	store(&definition);
+		.version = {.rule_id = DatumGetInt32(opened[0].value),
+					.text = source,
+					.persona = persona_get(DatumGetObjectId(opened[2].value),
+										   caller->settings)}});
 	PG_RETURN_VOID();
 }
 
@@ -299,52 +356,34 @@ deal_compile_rule(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-PG_FUNCTION_INFO_V1(deal_parse_parameters);
+PG_FUNCTION_INFO_V1(deal_define_steps);
 
-/* Takes a parameter list and a search_path; returns (name, type, typmod) in order. */
+/* Takes a rule's id, the marker, the owner, and an action's name, parameters and steps.
+ */
 Datum
-deal_parse_parameters(PG_FUNCTION_ARGS)
+deal_define_steps(PG_FUNCTION_ARGS)
 {
-	const ReturnSetInfo *result = (ReturnSetInfo *) fcinfo->resultinfo;
-	SavedIdentity saved =
-		identity_switch(PG_GETARG_OID(1), SECURITY_RESTRICTED_OPERATION);
-	ListCell *cell;
-
-	setting_override("search_path", text_to_cstring(PG_GETARG_TEXT_PP(2)));
-
-	List *parameters = plan_parameters(text_to_cstring(PG_GETARG_TEXT_PP(0)));
-
-	identity_restore(saved);
-	InitMaterializedSRF(fcinfo, 0);
-	foreach(cell, parameters)
-	{
-		const Parameter *parameter = lfirst(cell);
-		Datum values[] = {CStringGetTextDatum(parameter->name),
-						  ObjectIdGetDatum(parameter->type),
-						  Int32GetDatum(parameter->typmod)};
-		bool nulls[lengthof(values)] = {0};
-
-		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
-	}
-	return (Datum) 0;
+	guard_forbid("deal.create_action()");
+	define(&(Definition){
+		.marker = PG_GETARG_OID(1),
+		.version = {.rule_id = PG_GETARG_INT32(0),
+					.persona = persona_get(PG_GETARG_OID(2), caller_persona()->settings),
+					.name = text_to_cstring(PG_GETARG_TEXT_PP(3)),
+					.parameters = text_to_cstring(PG_GETARG_TEXT_PP(4)),
+					.text = text_to_cstring(PG_GETARG_TEXT_PP(5))}});
+	PG_RETURN_VOID();
 }
 
-PG_FUNCTION_INFO_V1(deal_split_name);
+PG_FUNCTION_INFO_V1(deal_depend_on_hook);
 
-/* Returns (schema, name), read as a cast to regclass reads them. */
+/* Takes an action's marker, and its function or NULL. */
 Datum
-deal_split_name(PG_FUNCTION_ARGS)
+deal_depend_on_hook(PG_FUNCTION_ARGS)
 {
-	char *schema;
-	char *name;
-	TupleDesc descriptor;
-
-	DeconstructQualifiedName(textToQualifiedNameList(PG_GETARG_TEXT_PP(0)), &schema,
-							 &name);
-
-	Datum values[] = {arg_text(schema).value, CStringGetTextDatum(name)};
-	bool nulls[] = {schema == NULL, false};
-
-	(void) get_call_result_type(fcinfo, NULL, &descriptor);
-	return HeapTupleGetDatum(heap_form_tuple(BlessTupleDesc(descriptor), values, nulls));
+	reset_dependencies(PG_GETARG_OID(0));
+	if (!PG_ARGISNULL(1))
+		recordDependencyOn(&(ObjectAddress){ProcedureRelationId, PG_GETARG_OID(0), 0},
+						   &(ObjectAddress){ProcedureRelationId, PG_GETARG_OID(1), 0},
+						   DEPENDENCY_NORMAL);
+	PG_RETURN_VOID();
 }

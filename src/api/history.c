@@ -14,6 +14,7 @@
 #include "utils/tuplesort.h"
 
 #include "api/history.h"
+#include "catalog/query.h"
 #include "rows/table_scan.h"
 
 typedef struct Source
@@ -22,6 +23,7 @@ typedef struct Source
 	TableScan *scan;
 	Decoder *decoder;
 	int skipped_column; /* rows that have a value in it are left out; or -1 */
+	HTAB *detections;	/* failing that, how many to leave out at each time */
 } Source;
 
 typedef struct Sources
@@ -32,8 +34,46 @@ typedef struct Sources
 	TimestampTz to;
 } Sources;
 
+typedef struct Detections
+{
+	TimestampTz at;
+	int64 count;
+} Detections;
+
+/* In a table without audit_id, only the audit log knows which rows are detections. */
+static HTAB *
+count_detections(const HistoryTable *history)
+{
+	HASHCTL control = {.keysize = sizeof(TimestampTz),
+					   .entrysize = sizeof(Detections),
+					   .hcxt = CurrentMemoryContext};
+	ListCell *cell;
+
+	if (!history->skips_detections || event_table_has_audit_id(history->table))
+		return NULL;
+
+	Oid relid = history->table->relid;
+	HTAB *counts = hash_create("deal detections", 64, &control,
+							   HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+
+	foreach(
+		cell,
+		catalog_read("SELECT at, count(*) FROM deal_private.audit"
+					 " WHERE kind = 'detected' AND schema = $1 AND name = $2 GROUP BY at",
+					 ARGUMENTS(arg_text(get_namespace_name(get_rel_namespace(relid))),
+							   arg_text(get_rel_name(relid)))))
+	{
+		const Field *row = lfirst(cell);
+
+		((Detections *) hash_search(counts, &row[0].value, HASH_ENTER, NULL))->count =
+			DatumGetInt64(row[1].value);
+	}
+	return counts;
+}
+
 static Source *
-open_source(Engine *engine, const HistoryTable *history, Oid partition, int number)
+open_source(Engine *engine, const HistoryTable *history, HTAB *detections, Oid partition,
+			int number)
 {
 	Source *source = palloc(sizeof(Source));
 	TableScan *scan = table_scan_begin(history->table, partition);
@@ -41,7 +81,8 @@ open_source(Engine *engine, const HistoryTable *history, Oid partition, int numb
 
 	*source =
 		(Source){number, scan, engine_decoder(engine, layout->bytes, layout->size, false),
-				 history->skips_detections ? layout_find(layout, AUDIT_ID_COLUMN) : -1};
+				 history->skips_detections ? layout_find(layout, AUDIT_ID_COLUMN) : -1,
+				 detections};
 	return source;
 }
 
@@ -54,10 +95,15 @@ open_sources(Engine *engine, const List *tables, TimestampTz from, TimestampTz t
 
 	guard_release();
 	foreach(table, tables)
-		foreach(partition, table_partitions(((HistoryTable *) lfirst(table))->table))
-			sources =
-				lappend(sources, open_source(engine, lfirst(table), lfirst_oid(partition),
-											 list_length(sources)));
+	{
+		const HistoryTable *history = lfirst(table);
+		HTAB *detections = count_detections(history);
+
+		foreach(partition, table_partitions(history->table))
+			sources = lappend(sources,
+							  open_source(engine, history, detections,
+										  lfirst_oid(partition), list_length(sources)));
+	}
 
 	Sources opened = {list_length(sources),
 					  palloc(list_length(sources) * sizeof(Source *)), from, to};
@@ -75,16 +121,27 @@ close_sources(const Sources *sources)
 }
 
 static inline bool
+is_detection(const Source *source)
+{
+	const bits8 *nulls = source->scan->row.nulls;
+
+	if (unlikely(source->detections != NULL))
+	{
+		Detections *known =
+			hash_search(source->detections, &source->scan->at, HASH_FIND, NULL);
+
+		return known != NULL && known->count-- > 0;
+	}
+	return source->skipped_column >= 0 &&
+		   (nulls == NULL || !att_isnull(source->skipped_column, nulls));
+}
+
+static inline bool
 next_row(const Sources *sources, Source *source)
 {
 	while (table_scan_next(source->scan, sources->from, sources->to))
-	{
-		const bits8 *nulls = source->scan->row.nulls;
-
-		if (source->skipped_column < 0 ||
-			(nulls != NULL && att_isnull(source->skipped_column, nulls)))
+		if (!is_detection(source))
 			return true;
-	}
 	return false;
 }
 

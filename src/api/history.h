@@ -10,7 +10,7 @@
 typedef struct HistoryTable
 {
 	const EventTable *table;
-	bool skips_detections; /* rows with an audit_id, which replay derives itself */
+	bool skips_detections; /* which replay derives itself */
 } HistoryTable;
 
 extern bool history_feed_in_place(Engine *engine, const List *tables, TimestampTz from,

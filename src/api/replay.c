@@ -9,12 +9,15 @@
 
 #include "access/xact.h"
 #include "funcapi.h"
+#include "miscadmin.h"
+#include "utils/acl.h"
 #include "utils/memutils.h"
 #include "utils/resowner.h"
 #include "utils/snapmgr.h"
 
 #include "api/history.h"
 #include "catalog/caller.h"
+#include "common/datums.h"
 #include "reaction/reactor.h"
 
 typedef struct Replay
@@ -23,24 +26,65 @@ typedef struct Replay
 	TimestampTz to;	  /* DT_NOEND for the newest row's time */
 	List *versions;	  /* rows of (version_id, is_shown) */
 	Bitmapset *shown; /* the other versions only feed these */
+	HTAB *known;
+	Oid caller;
 	ReturnSetInfo *result;
 } Replay;
 
+typedef struct KnownVersion
+{
+	int32 id;
+	const RuleVersion *version;
+} KnownVersion;
+
+static const RuleVersion *
+version_of(const Replay *replay, int32 id)
+{
+	return ((KnownVersion *) hash_search(replay->known, &id, HASH_FIND, NULL))->version;
+}
+
 static void
-return_entry(const AuditEntry *entry, TimestampTz match_time, void *argument)
+learn_versions(Replay *replay)
+{
+	HASHCTL control = {.keysize = sizeof(int32),
+					   .entrysize = sizeof(KnownVersion),
+					   .hcxt = CurrentMemoryContext};
+	ListCell *cell;
+
+	replay->known =
+		hash_create("deal versions", 16, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	foreach(cell, replay->versions)
+	{
+		const Field *row = lfirst(cell);
+		int32 id = DatumGetInt32(row[0].value);
+
+		((KnownVersion *) hash_search(replay->known, &id, HASH_ENTER, NULL))->version =
+			catalog_rule_version(id);
+		if (DatumGetBool(row[1].value))
+			replay->shown = bms_add_member(replay->shown, id);
+	}
+}
+
+static void
+return_entry(const AuditEntry *entry, void *argument)
 {
 	const Replay *replay = argument;
 	bool is_error = strcmp(entry->kind, "error") == 0;
 
-	if (!is_error &&
-		(match_time < replay->from || !bms_is_member(entry->rule->id, replay->shown)))
+	/* Named steps may be another's, whose doings the caller is not to see. */
+	if (!has_privs_of_role(replay->caller, entry->author.owner) ||
+		(!is_error && (entry->at < replay->from ||
+					   !bms_is_member(entry->author.origin_id, replay->shown))))
 		return;
 
+	const RuleVersion *rule =
+		version_of(replay, entry->author.origin_id != 0 ? entry->author.origin_id
+														: entry->author.version_id);
 	const Argument columns[] = {
-		arg_time(entry->at),		 arg_time(entry->since),
-		arg_text(entry->kind),		 arg_text(entry->rule->schema),
-		arg_text(entry->rule->name), arg_text(entry->schema),
-		arg_text(entry->name),		 arg_pointer(JSONBOID, entry->data)};
+		arg_time(entry->at),   arg_time(entry->since),
+		arg_text(entry->kind), arg_text(rule->schema),
+		arg_text(rule->name),  arg_text(entry->schema),
+		arg_text(entry->name), arg_pointer(JSONBOID, entry->data)};
 	Datum values[lengthof(columns)];
 	bool nulls[lengthof(columns)];
 
@@ -64,17 +108,15 @@ is_listed(const List *tables, const EventTable *table)
 	return false;
 }
 
-/* In a table without audit_id, detections cannot be told from other rows. */
-static List *
-add_table(List *tables, Engine *engine, const EventTable *table)
+static bool
+is_written(const Reactor *reactor, const EventTable *table)
 {
-	HistoryTable history = {table, stream_get(engine, table->id)->producers != NIL};
+	ListCell *cell;
 
-	(void) engine_set_table(engine, table->id, 0, table->max_age, false);
-	if (is_listed(tables, table) ||
-		(history.skips_detections && !event_table_has_audit_id(table)))
-		return tables;
-	return lappend(tables, memcpy(palloc(sizeof(history)), &history, sizeof(history)));
+	foreach(cell, reactor->targets)
+		if (((Target *) lfirst(cell))->event_id == table->id)
+			return true;
+	return false;
 }
 
 static List *
@@ -83,12 +125,18 @@ source_tables(const Reactor *reactor)
 	List *tables = NIL;
 
 	foreach_reaction(reaction, reactor)
-	{
-		const RulePlan *plan = reaction->rule->plan;
+		foreach_atom(atom, reaction->rule->plan, plan_listeners(reaction->rule->plan))
+		{
+			const EventTable *table = reaction->rule->plan->atoms[atom].table;
 
-		foreach_atom(atom, plan, plan->positives | plan->waiting)
-			tables = add_table(tables, reactor->engine, plan->atoms[atom].table);
-	}
+			if (table->action != NULL || is_listed(tables, table))
+				continue;
+
+			HistoryTable history = {table, is_written(reactor, table)};
+
+			(void) engine_set_table(reactor->engine, table->id, 0, table->max_age, false);
+			tables = lappend(tables, copy_of(history));
+		}
 	return tables;
 }
 
@@ -105,7 +153,10 @@ total_reach(const Reactor *reactor)
 	{
 		const Rule *rule = reaction->rule;
 		Duration reach = time_add(rule->reach, rule->plan->cooldown);
+		ListCell *cell;
 
+		foreach(cell, rule->plan->steps)
+			reach = time_add(reach, ((Step *) lfirst(cell))->interval);
 		if (reach > by_rank[rule->rank])
 		{
 			total = time_add(total, reach - by_rank[rule->rank]);
@@ -118,14 +169,14 @@ total_reach(const Reactor *reactor)
 static Reactor *
 start_reactor(Replay *replay)
 {
-	Reactor *reactor = reactor_create_dry(return_entry, replay);
+	Reactor *reactor = reactor_create(return_entry, replay);
 	ListCell *cell;
 
 	engine_set_clock(reactor->engine, (Clock){true, DT_NOBEGIN, DT_NOBEGIN});
 	foreach(cell, replay->versions)
 	{
 		Reaction *reaction =
-			reactor_add(reactor, DatumGetInt32(((Field *) lfirst(cell))->value));
+			reactor_add(reactor, DatumGetInt32(((Field *) lfirst(cell))->value), 0);
 
 		if (reaction->rule != NULL)
 			rule_awaken(reaction->rule);
@@ -214,20 +265,14 @@ deal_replay(PG_FUNCTION_ARGS)
 {
 	Replay replay = {.from = PG_ARGISNULL(0) ? DT_NOBEGIN : PG_GETARG_TIMESTAMPTZ(0),
 					 .to = PG_ARGISNULL(1) ? DT_NOEND : PG_GETARG_TIMESTAMPTZ(1),
-					 .result = (ReturnSetInfo *) fcinfo->resultinfo};
-	ListCell *cell;
+					 .result = (ReturnSetInfo *) fcinfo->resultinfo,
+					 .caller = GetUserId()};
 
 	guard_forbid("deal.replay()");
 	if (!PG_ARGISNULL(1) && replay.to == DT_NOEND)
 		replay.to--; /* 'infinity' closes every window */
 	replay.versions = (List *) DatumGetPointer(call_for_caller(choose_versions, fcinfo));
-	foreach(cell, replay.versions)
-	{
-		const Field *row = lfirst(cell);
-
-		if (DatumGetBool(row[1].value))
-			replay.shown = bms_add_member(replay.shown, DatumGetInt32(row[0].value));
-	}
+	learn_versions(&replay);
 
 	InitMaterializedSRF(fcinfo, 0);
 	run_and_roll_back(&replay);

@@ -1,36 +1,45 @@
 /*
  * audit.c
- *	  Entries of the audit log that come from rules.
+ *	  Entries of the audit log that come from rules and actions.
  *
- * They are gathered and inserted many at a time, in the transaction of what they
- * record.  Definitions and deliveries write their own entries, in SQL.
+ * Each is written in the transaction of what it records.  Definitions write
+ * their own entries, in SQL.
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
+
 #include "audit/audit.h"
 
+/* Gathers an entry for catalog_insert_all(), or without `entries` inserts it. */
 void
-audit_add(Incoming *entries, int64 id, const AuditEntry *entry)
+audit_add(Incoming *entries, AuditEntry *entry)
 {
-	const RuleVersion *rule = entry->rule;
+	if (entry->id == 0)
+		entry->id = catalog_next_id("audit_id");
 
-	incoming_add(entries,
-				 ARGUMENTS(arg_int64(id), arg_text(entry->kind), arg_time(entry->at),
-						   arg_time(entry->since), arg_int32(rule->id),
-						   arg_oid(rule->persona->role), arg_text(entry->schema),
-						   arg_text(entry->name), arg_pointer(JSONBOID, entry->data),
-						   arg_id(entry->run_id), arg_id(entry->action_id),
-						   arg_id(entry->cause_id), arg_pointer(BYTEAOID, entry->rows)));
+	const Argument *values = ARGUMENTS(
+		arg_int64(entry->id), arg_time(entry->at), arg_time(entry->since),
+		arg_time(GetCurrentTimestamp()), arg_id(entry->run_id), arg_id(entry->action_id),
+		arg_id(entry->cause_id), arg_short_id(entry->author.version_id),
+		arg_short_id(entry->author.origin_id), arg_oid(entry->author.owner),
+		arg_text(entry->kind), arg_text(entry->schema), arg_text(entry->name),
+		arg_text(OidIsValid(entry->actor) ? GetUserNameFromId(entry->actor, true) : NULL),
+		arg_pointer(JSONBOID, entry->data), arg_pointer(BYTEAOID, entry->rows));
+
+	if (entries != NULL)
+		incoming_add(entries, values);
+	else
+		catalog_insert("audit", values);
 }
 
-void
-audit_flush(Incoming *entries)
+static void
+record_at_once(Recorder *recorder, AuditEntry *entry)
 {
-	catalog_load("INSERT INTO deal_private.audit (id, kind, at, since, version_id, owner,"
-				 " schema, name, data, run_id, action_id, cause_id, rows)"
-				 " SELECT * FROM incoming",
-				 entries);
+	audit_add(NULL, entry);
 }
+
+Recorder audit_recorder = {record_at_once};
 
 /* An entry about an event table, not about any one rule. */
 void

@@ -16,6 +16,9 @@
 /* Of a COLLECT, only this many of the latest events are copied. */
 #define MAX_COLLECTED_CAUSES 32
 
+/* Rows that would make an entry larger than this are left out. */
+#define MAX_CAUSES_SIZE (16 * 1024 * 1024)
+
 static void
 add_label(Batch *batch, const Atom *atom)
 {
@@ -29,7 +32,8 @@ add_event(Batch *batch, const Event *event)
 {
 	Row row = event_row(event);
 
-	batch_add_row(batch, event_layout(event), &row);
+	if (batch->bytes.len + row.size <= MAX_CAUSES_SIZE)
+		batch_add_row(batch, event_layout(event), &row);
 }
 
 static bytea *
@@ -59,9 +63,9 @@ causes_of_match(const Rule *rule)
 }
 
 bytea *
-causes_of_failure(const Rule *rule, AtomSet culprits)
+causes_of_atoms(const Rule *rule, AtomSet atoms)
 {
-	return copy_causes(rule, culprits, 0);
+	return copy_causes(rule, atoms, 0);
 }
 
 /* Layouts have only built-in types, so this runs no user's code. */

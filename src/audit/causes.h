@@ -8,6 +8,6 @@
 #include "engine/rule.h"
 
 extern bytea *causes_of_match(const Rule *rule);
-extern bytea *causes_of_failure(const Rule *rule, AtomSet culprits);
+extern bytea *causes_of_atoms(const Rule *rule, AtomSet atoms);
 
 #endif

@@ -13,6 +13,7 @@
 #include "miscadmin.h"
 #include "parser/parse_func.h"
 #include "utils/array.h"
+#include "utils/guc.h"
 #include "utils/lsyscache.h"
 
 #include "catalog/caller.h"
@@ -45,6 +46,22 @@ call_for_caller(PGFunction function, FunctionCallInfo fcinfo)
 	}
 	PG_END_TRY();
 	return result;
+}
+
+/* The caller's role and settings, as they were at the call. */
+const Persona *
+caller_persona(void)
+{
+	int level = NewGUCNestLevel();
+
+	if (caller == NULL)
+		elog(ERROR, "there is no caller");
+	setting_override("search_path", search_path_of(caller->schemas));
+
+	const Persona *persona = persona_of_session(caller->role);
+
+	AtEOXact_GUC(false, level);
+	return persona;
 }
 
 static FmgrInfo *

@@ -7,6 +7,9 @@
 
 #include "fmgr.h"
 
+#include "common/persona.h"
+
 extern Datum call_for_caller(PGFunction function, FunctionCallInfo fcinfo);
+extern const Persona *caller_persona(void);
 
 #endif

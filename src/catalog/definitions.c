@@ -7,6 +7,7 @@
 #include "catalog/namespace.h"
 #include "utils/lsyscache.h"
 
+#include "catalog/action_types.h"
 #include "catalog/definitions.h"
 #include "catalog/query.h"
 
@@ -36,48 +37,14 @@ find_event_table(Oid relid)
 	return table;
 }
 
-static List *
-read_parameters(Field names, Field types, Field typmods)
-{
-	int count;
-	const Datum *name = field_array(names, &count);
-	const Datum *type = field_array(types, &count);
-	const Datum *typmod = field_array(typmods, &count);
-	List *parameters = NIL;
-
-	for (int i = 0; i < count; i++)
-	{
-		Parameter *parameter = palloc(sizeof(Parameter));
-
-		*parameter = (Parameter){TextDatumGetCString(name[i]), DatumGetObjectId(type[i]),
-								 DatumGetInt32(typmod[i])};
-		parameters = lappend(parameters, parameter);
-	}
-	return parameters;
-}
-
 static const ActionType *
 find_action_in(const char *schema, const char *name)
 {
-	Field *row =
-		catalog_row("SELECT id, deal_private.marker('action', schema, name),"
-					" parameter_names, parameter_types, parameter_typmods, expires"
-					" FROM deal_private.action_type"
-					" WHERE schema = $1 AND name = $2 AND NOT is_dropped",
-					ARGUMENTS(arg_text(schema), arg_text(name)));
+	Field *row = catalog_row("SELECT id FROM deal_private.action_type"
+							 " WHERE schema = $1 AND name = $2 AND NOT is_dropped",
+							 ARGUMENTS(arg_text(schema), arg_text(name)));
 
-	if (row == NULL || row[1].isnull)
-		return NULL;
-
-	ActionType *action = palloc(sizeof(ActionType));
-
-	*action = (ActionType){.id = DatumGetInt32(row[0].value),
-						   .marker = DatumGetObjectId(row[1].value),
-						   .schema = schema,
-						   .name = name,
-						   .parameters = read_parameters(row[2], row[3], row[4]),
-						   .expires = field_duration(row[5])};
-	return action;
+	return row != NULL ? catalog_action_type(DatumGetInt32(row->value)) : NULL;
 }
 
 static const ActionType *
@@ -99,9 +66,10 @@ const Vocabulary catalog_vocabulary = {find_event_table, find_action};
 RuleVersion *
 catalog_rule_version(int32 id)
 {
-	Field *row = catalog_row("SELECT rule_id, schema, name, definition, owner, settings"
-							 " FROM deal_private.rule_version WHERE id = $1",
-							 ARGUMENTS(arg_int32(id)));
+	Field *row = catalog_row(
+		"SELECT rule_id, schema, name, definition, owner, settings, parameters"
+		" FROM deal_private.rule_version WHERE id = $1",
+		ARGUMENTS(arg_int32(id)));
 
 	if (row == NULL)
 		elog(ERROR, "version %d of a rule is missing", id);
@@ -113,25 +81,42 @@ catalog_rule_version(int32 id)
 							 .schema = field_text(row[1]),
 							 .name = field_text(row[2]),
 							 .text = field_text(row[3]),
+							 .parameters = field_text(row[6]),
 							 .persona = persona_get(DatumGetObjectId(row[4].value),
 													DatumGetArrayTypeP(row[5].value))};
 	return version;
+}
+
+/* The tables that it writes may be yet to be made. */
+RulePlan *
+catalog_draft(const RuleVersion *version)
+{
+	if (version->parameters != NULL)
+		return plan_named_steps(version->name, version->parameters, version->text,
+								&catalog_vocabulary);
+	return plan_rule(version->text, &catalog_vocabulary);
 }
 
 /* Compiles a stored rule.  The caller must have become its persona. */
 RulePlan *
 catalog_plan(const RuleVersion *version)
 {
-	RulePlan *plan = plan_rule(version->text, &catalog_vocabulary);
-	const Detection *detection = plan->detection;
+	RulePlan *plan = catalog_draft(version);
+	ListCell *cell;
 
-	if (detection != NULL && detection->table == NULL)
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
+	foreach(cell, plan->detections)
+	{
+		const Detection *detection = lfirst(cell);
+
+		if (detection->table == NULL)
+			ereport(
+				ERROR, errcode(ERRCODE_UNDEFINED_TABLE),
 				errmsg("event table \"%s\" does not exist", detection->name->relname));
-	if (detection != NULL && detection->missing != NIL)
-		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
-				errmsg("event table \"%s\" has no column \"%s\"",
-					   detection->name->relname,
-					   ((Output *) linitial(detection->missing))->name));
+		if (detection->missing != NIL)
+			ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
+					errmsg("event table \"%s\" has no column \"%s\"",
+						   detection->name->relname,
+						   ((Output *) linitial(detection->missing))->name));
+	}
 	return plan;
 }

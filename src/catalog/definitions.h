@@ -16,12 +16,14 @@ typedef struct RuleVersion
 	const char *schema;
 	const char *name;
 	const char *text;
+	const char *parameters; /* only for the steps of an action */
 	const Persona *persona;
 } RuleVersion;
 
 extern const Vocabulary catalog_vocabulary;
 
 extern RuleVersion *catalog_rule_version(int32 id);
+extern RulePlan *catalog_draft(const RuleVersion *version);
 extern RulePlan *catalog_plan(const RuleVersion *version);
 
 #endif

@@ -7,23 +7,16 @@
  */
 #include "postgres.h"
 
-#include "access/table.h"
-#include "catalog/indexing.h"
-#include "catalog/namespace.h"
 #include "catalog/pg_namespace.h"
-#include "commands/sequence.h"
 #include "utils/guc.h"
 #include "utils/hsearch.h"
 #include "utils/lsyscache.h"
-#include "utils/rel.h"
 #include "utils/syscache.h"
 #include "utils/tuplestore.h"
 
 #include "catalog/query.h"
 #include "common/datums.h"
 #include "common/guard.h"
-
-#define MAX_ARGUMENTS 24
 
 typedef struct KeptPlan
 {
@@ -32,52 +25,6 @@ typedef struct KeptPlan
 } KeptPlan;
 
 static HTAB *kept_plans = NULL;
-
-Argument
-arg_pointer(Oid type, const void *pointer)
-{
-	return (Argument){type, PointerGetDatum(pointer), pointer == NULL};
-}
-
-Argument
-arg_text(const char *string)
-{
-	return arg_pointer(TEXTOID, string != NULL ? cstring_to_text(string) : NULL);
-}
-
-Argument
-arg_id(int64 id)
-{
-	return (Argument){INT8OID, Int64GetDatum(id), id == 0};
-}
-
-Argument
-arg_duration(Duration length)
-{
-	Interval *interval = palloc0(sizeof(Interval));
-
-	interval->time = length;
-	return arg_pointer(INTERVALOID, interval);
-}
-
-Argument
-arg_int32_array(const List *integers)
-{
-	int count = list_length(integers);
-	Datum *elements = palloc(count * sizeof(Datum));
-
-	for (int i = 0; i < count; i++)
-		elements[i] = Int32GetDatum(list_nth_int(integers, i));
-	return arg_pointer(INT4ARRAYOID,
-					   construct_array(elements, count, INT4OID, 4, true, TYPALIGN_INT));
-}
-
-Argument
-arg_int64_array(const int64 *values, int count)
-{
-	return arg_pointer(INT8ARRAYOID, construct_array((Datum *) values, count, INT8OID, 8,
-													 true, TYPALIGN_DOUBLE));
-}
 
 char *
 field_text(Field field)
@@ -105,47 +52,6 @@ field_array(Field field, int *count)
 	deconstruct_array(array, ARR_ELEMTYPE(array), length, by_value, alignment, &elements,
 					  NULL, count);
 	return elements;
-}
-
-typedef struct Unpacked
-{
-	int count;
-	Oid types[MAX_ARGUMENTS];
-	Datum values[MAX_ARGUMENTS];
-	bool nulls[MAX_ARGUMENTS];
-} Unpacked;
-
-static void
-unpack(const Argument *arguments, Unpacked *unpacked)
-{
-	int i;
-
-	for (i = 0; OidIsValid(arguments[i].type); i++)
-	{
-		Assert(i < MAX_ARGUMENTS);
-		unpacked->types[i] = arguments[i].type;
-		unpacked->values[i] = arguments[i].value;
-		unpacked->nulls[i] = arguments[i].is_null;
-	}
-	unpacked->count = i;
-}
-
-/* The first row gives the columns their types; the statement names them. */
-void
-incoming_add(Incoming *incoming, const Argument *values)
-{
-	Unpacked row;
-
-	unpack(values, &row);
-	if (incoming->descriptor == NULL)
-	{
-		incoming->descriptor = CreateTemplateTupleDesc(row.count);
-		for (int i = 0; i < row.count; i++)
-			TupleDescInitEntry(incoming->descriptor, (AttrNumber) (i + 1), "value",
-							   row.types[i], -1, 0);
-	}
-	incoming->tuples = lappend(
-		incoming->tuples, heap_form_tuple(incoming->descriptor, row.values, row.nulls));
 }
 
 static Tuplestorestate *
@@ -230,7 +136,7 @@ query_run(SPIPlanPtr *plan, const char *sql, const Argument *arguments,
 	Unpacked unpacked;
 
 	result.receiver.receiveSlot = receive_row;
-	unpack(arguments, &unpacked);
+	arguments_unpack(arguments, &unpacked);
 	SPI_connect();
 
 	Tuplestorestate *rows = incoming != NULL ? register_incoming(incoming) : NULL;
@@ -275,8 +181,7 @@ catalog_become_owner(void)
 }
 
 static List *
-run_as_owner(const char *sql, const Argument *arguments, const Incoming *incoming,
-			 bool is_read_only)
+run_as_owner(const char *sql, const Argument *arguments, bool is_read_only)
 {
 	bool is_found;
 
@@ -293,7 +198,7 @@ run_as_owner(const char *sql, const Argument *arguments, const Incoming *incomin
 		kept->plan = NULL;
 
 	SavedIdentity saved = catalog_become_owner();
-	List *rows = query_run(&kept->plan, sql, arguments, incoming, is_read_only);
+	List *rows = query_run(&kept->plan, sql, arguments, NULL, is_read_only);
 
 	identity_restore(saved);
 	return rows;
@@ -302,7 +207,7 @@ run_as_owner(const char *sql, const Argument *arguments, const Incoming *incomin
 List *
 catalog_query(const char *sql, const Argument *arguments)
 {
-	return run_as_owner(sql, arguments, NULL, false);
+	return run_as_owner(sql, arguments, false);
 }
 
 /* The first row, or NULL. */
@@ -318,45 +223,5 @@ catalog_row(const char *sql, const Argument *arguments)
 List *
 catalog_read(const char *sql, const Argument *arguments)
 {
-	return run_as_owner(sql, arguments, NULL, true);
-}
-
-/* Runs a statement over the incoming rows, if there are any, and forgets them. */
-void
-catalog_load(const char *sql, Incoming *incoming)
-{
-	if (incoming->tuples != NIL)
-		(void) run_as_owner(sql, NO_ARGUMENTS, incoming, false);
-	*incoming = (Incoming){0};
-}
-
-/* InvalidOid if the extension has been dropped. */
-Oid
-catalog_relation(const char *name)
-{
-	return get_relname_relid(name, get_namespace_oid(PRIVATE_SCHEMA, true));
-}
-
-int64
-catalog_next_id(const char *sequence)
-{
-	return nextval_internal(catalog_relation(sequence), false);
-}
-
-/* For hot paths: inserts without SQL into a table that has only plain indexes. */
-void
-catalog_insert(const char *table, const Argument *values)
-{
-	Relation relation = table_open(catalog_relation(table), RowExclusiveLock);
-	Unpacked row;
-
-	unpack(values, &row);
-	if (row.count != RelationGetDescr(relation)->natts)
-		elog(ERROR, "table \"%s\" has unexpected columns", table);
-
-	HeapTuple tuple = heap_form_tuple(RelationGetDescr(relation), row.values, row.nulls);
-
-	CatalogTupleInsert(relation, tuple);
-	heap_freetuple(tuple);
-	table_close(relation, NoLock);
+	return run_as_owner(sql, arguments, true);
 }

@@ -1,6 +1,6 @@
 /*
  * datums.h
- *	  Keeping a value after the query that made it has ended.
+ *	  Keeping a value for longer than whatever made it.
  */
 #ifndef DEAL_DATUMS_H
 #define DEAL_DATUMS_H
@@ -10,6 +10,9 @@
 #include "utils/datum.h"
 
 #include "common/compat.h"
+
+/* A palloc'd copy of a variable. */
+#define copy_of(variable) memcpy(palloc(sizeof(variable)), &(variable), sizeof(variable))
 
 /* Copies a value to the current context, fetching it if it is stored elsewhere. */
 static inline Datum

@@ -5,6 +5,7 @@
 #ifndef DEAL_EVENT_TABLE_H
 #define DEAL_EVENT_TABLE_H
 
+#include "access/tupdesc.h"
 #include "catalog/pg_type.h"
 #include "utils/lsyscache.h"
 
@@ -20,7 +21,13 @@ typedef struct EventTable
 	const char *time_zone;	  /* in which a timestamp column is read */
 	Duration max_age;
 	bool is_derived; /* created by DETECT */
+
+	/* in place of a relation, for the events of an action */
+	const struct ActionType *action;
+	TupleDesc columns;
 } EventTable;
+
+extern const char *event_table_name(const EventTable *table);
 
 /* The column that ties a detection to its entry in the audit log. */
 #define AUDIT_ID_COLUMN "audit_id"

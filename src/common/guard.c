@@ -32,6 +32,8 @@
 
 uint64 guard_epoch = 1;
 MemoryContext guard_memory = NULL;
+uint64 guard_rollbacks = 0;
+int32 guard_suspect = 0;
 
 static ResourceOwner shield = NULL; /* of the open subtransaction, if any */
 static const Persona *current_persona = NULL;
@@ -50,6 +52,13 @@ next_epoch(void)
 	MemoryContextReset(guard_memory);
 }
 
+/* Code that catches the cancellation again and again can only be stopped so. */
+bool
+guard_has_given_up(void)
+{
+	return in_call && ticks_in_call > 2 * TICKS_PER_TIMEOUT;
+}
+
 /* Runs in a signal handler.  Cancelling a lock wait would lose a good match. */
 static void
 tick(void)
@@ -57,6 +66,7 @@ tick(void)
 	if (in_call && MyProc->waitLock == NULL && ++ticks_in_call > TICKS_PER_TIMEOUT)
 	{
 		QueryCancelPending = true;
+		ProcDiePending |= guard_has_given_up();
 		InterruptPending = true;
 	}
 }
@@ -141,13 +151,20 @@ guard_end(void)
 	next_epoch();
 }
 
-/* Cleans up after an error, wherever in a stretch of calls it was raised. */
+static void
+roll_back(void)
+{
+	in_call = false;
+	guard_rollbacks++;
+	if (shield != NULL)
+		close_shield(RollbackAndReleaseCurrentSubTransaction);
+}
+
+/* Ends a stretch of calls after an error that was raised between them. */
 void
 guard_abandon(void)
 {
-	in_call = false;
-	if (shield != NULL)
-		close_shield(RollbackAndReleaseCurrentSubTransaction);
+	roll_back();
 	next_epoch();
 }
 
@@ -190,7 +207,7 @@ take_error(void)
 	ErrorData *error = CopyErrorData();
 
 	FlushErrorState();
-	guard_abandon();
+	roll_back();
 	if (!is_fault_of_call(error))
 		ReThrowError(error);
 	if (timed_out && error->sqlerrcode == ERRCODE_QUERY_CANCELED)
@@ -207,6 +224,7 @@ guard_call(const Persona *persona, GuardedFunction function, void *argument)
 {
 	MemoryContext memory = CurrentMemoryContext;
 	ResourceOwner outer = CurrentResourceOwner;
+	bool was_read_only = XactReadOnly;
 	ErrorData *volatile error = NULL;
 
 	if (shield == NULL)
@@ -236,7 +254,7 @@ guard_call(const Persona *persona, GuardedFunction function, void *argument)
 	}
 	PG_END_TRY();
 
-	if (has_effects)
+	if (has_effects || XactReadOnly != was_read_only)
 		guard_release();
 	return error;
 }

@@ -16,6 +16,13 @@ typedef void (*GuardedFunction)(void *argument);
 extern uint64 guard_epoch;
 extern MemoryContext guard_memory;
 
+/* Counts the rollbacks, which release the locks that a prepared query relies on. */
+extern uint64 guard_rollbacks;
+
+/* Whose code is running; and whose it was, if the process had to end to stop it. */
+extern int32 guard_suspect;
+extern bool guard_has_given_up(void);
+
 extern void guard_begin(int timeout_ms);
 extern void guard_end(void);
 extern void guard_abandon(void);

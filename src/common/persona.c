@@ -59,15 +59,15 @@ persona_get(Oid role, ArrayType *settings)
 	return persona;
 }
 
-/* The schemas searched now, with "$user" resolved and temporary objects last. */
-static char *
-resolved_search_path(void)
+/* A search_path of these schemas, with temporary objects last. */
+char *
+search_path_of(const List *schemas)
 {
 	StringInfoData path;
 	ListCell *cell;
 
 	initStringInfo(&path);
-	foreach(cell, fetch_search_path(false))
+	foreach(cell, schemas)
 	{
 		Oid schema = lfirst_oid(cell);
 
@@ -85,8 +85,8 @@ persona_of_session(Oid role)
 	Datum entries[1 + lengthof(saved_settings)];
 	int count = 0;
 
-	entries[count++] =
-		CStringGetTextDatum(psprintf("search_path=%s", resolved_search_path()));
+	entries[count++] = CStringGetTextDatum(
+		psprintf("search_path=%s", search_path_of(fetch_search_path(false))));
 	for (size_t i = 0; i < lengthof(saved_settings); i++)
 	{
 		const char *value = GetConfigOption(saved_settings[i], false, false);

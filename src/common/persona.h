@@ -5,6 +5,7 @@
 #ifndef DEAL_PERSONA_H
 #define DEAL_PERSONA_H
 
+#include "nodes/pg_list.h"
 #include "utils/array.h"
 
 /* Personas are interned: equal ones have the same address, for good. */
@@ -23,6 +24,7 @@ typedef struct SavedIdentity
 } SavedIdentity;
 
 extern const Persona *persona_get(Oid role, ArrayType *settings);
+extern char *search_path_of(const List *schemas);
 extern const Persona *persona_of_session(Oid role);
 
 extern SavedIdentity persona_become(const Persona *persona);

@@ -22,7 +22,6 @@ static shmem_request_hook_type next_request_hook;
 static shmem_startup_hook_type next_startup_hook;
 
 static bool wake_at_commit = false;
-static bool reschedule_at_commit = false;
 
 static void
 request_memory(void)
@@ -113,10 +112,9 @@ registry_peek(void)
 
 /* Woken any earlier, the detector would not see what this transaction wrote. */
 void
-registry_wake_at_commit(bool is_schedule_changed)
+registry_wake_at_commit(void)
 {
 	wake_at_commit = true;
-	reschedule_at_commit |= is_schedule_changed;
 }
 
 static void
@@ -129,14 +127,10 @@ end_transaction(XactEvent event, void *unused)
 	if (event != XACT_EVENT_ABORT)
 	{
 		LWLockAcquire(registry->lock, LW_EXCLUSIVE);
-
-		DetectorSlot *slot = registry_request(MyDatabaseId);
-
-		if (slot != NULL)
-			slot->is_schedule_changed |= reschedule_at_commit;
+		(void) registry_request(MyDatabaseId);
 		LWLockRelease(registry->lock);
 	}
-	wake_at_commit = reschedule_at_commit = false;
+	wake_at_commit = false;
 }
 
 void

@@ -11,10 +11,12 @@
 #include "storage/lwlock.h"
 
 #define MAX_DATABASES 256
+#define MAX_COURIERS 256
 
 /* What a detector reports about itself. */
 typedef struct DetectorReport
 {
+	bool is_valid;
 	int64 clock_epoch; /* of the data clock, or 0 on the wall clock */
 	TimestampTz clock;
 	Size memory;
@@ -30,17 +32,30 @@ typedef struct DetectorSlot
 	int holds; /* commands that need the database to themselves */
 
 	uint64 wakeups; /* counts the requests to look for work */
-	bool is_schedule_changed;
 	uint64 sync_requested;
 	uint64 sync_served;
 	uint64 sync_refused; /* because it was paused */
 	DetectorReport report;
 
+	int32 runaway_rule; /* the last detector had to end to stop it */
 	uint64 failures;
 	int recent_failures; /* since the last good cycle */
 	TimestampTz failed_at;
 	char last_error[512];
 } DetectorSlot;
+
+/* A worker that calls hooks as one owner, or makes HTTP requests. */
+typedef struct CourierSlot
+{
+	Oid database; /* InvalidOid if the slot is free */
+	Oid owner;	  /* InvalidOid for HTTP */
+	pid_t pid;	  /* 0 while it is starting */
+	Latch *latch;
+	TimestampTz busy_since; /* with starting or with an action; 0 if it is idle */
+	int64 action_id;
+	int32 type_id;
+	bool is_dismissed;
+} CourierSlot;
 
 typedef struct Registry
 {
@@ -49,9 +64,15 @@ typedef struct Registry
 	uint64 last_sync_ticket;
 	ConditionVariable progress;
 	DetectorSlot slots[MAX_DATABASES];
+	CourierSlot couriers[MAX_COURIERS];
 } Registry;
 
 extern Registry *registry;
+
+#define foreach_courier(courier, database_id) \
+	for (CourierSlot *courier = registry->couriers; \
+		 courier < registry->couriers + MAX_COURIERS; courier++) \
+		if (courier->database == (database_id))
 
 extern void registry_init(void);
 
@@ -61,6 +82,6 @@ extern DetectorSlot *registry_request(Oid database);
 extern void registry_note_failure(DetectorSlot *slot, const char *message);
 
 extern DetectorSlot registry_peek(void);
-extern void registry_wake_at_commit(bool is_schedule_changed);
+extern void registry_wake_at_commit(void);
 
 #endif

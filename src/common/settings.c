@@ -12,6 +12,9 @@
 
 int deal_checkpoint_distance = 32 * 1024;
 int deal_rule_timeout = 10 * 1000;
+int deal_max_hook_workers = 4;
+char *deal_allowed_urls = NULL;
+char *deal_ca_file = NULL;
 
 void
 settings_define(void)
@@ -29,6 +32,22 @@ settings_define(void)
 		"Waiting for a lock does not count. Zero turns the limit off.",
 		&deal_rule_timeout, deal_rule_timeout, 0, INT_MAX, PGC_SIGHUP, GUC_UNIT_MS, NULL,
 		NULL, NULL);
+
+	DefineCustomIntVariable(
+		"deal.max_hook_workers",
+		"Sets how many workers may call a database's function actions.", NULL,
+		&deal_max_hook_workers, deal_max_hook_workers, 1, 64, PGC_SIGHUP, 0, NULL, NULL,
+		NULL);
+
+	DefineCustomStringVariable(
+		"deal.allowed_urls",
+		"Lists the URLs under which ordinary roles may define actions.", NULL,
+		&deal_allowed_urls, "", PGC_SUSET, 0, NULL, NULL, NULL);
+
+	DefineCustomStringVariable(
+		"deal.ca_file", "Sets the file of the authorities that HTTPS actions trust.",
+		"If it is empty, they trust the system's.", &deal_ca_file, "", PGC_SIGHUP,
+		GUC_SUPERUSER_ONLY, NULL, NULL, NULL);
 
 	MarkGUCPrefixReserved("deal");
 }

@@ -4,7 +4,7 @@
  *
  * Everyday ones over a plain column are folds.  All others, with DISTINCT, ORDER
  * BY, FILTER or whatever else SQL allows, go to a real Agg node that reads the
- * collected events from a tuplestore.  It is started once in an epoch and
+ * collected events from a tuplestore.  It is started once in a transaction and
  * rescanned for each match; it reads no table, so it holds no resources between.
  */
 #include "postgres.h"
@@ -43,7 +43,7 @@ struct Aggregator
 	Entries collected;
 
 	/* their executor */
-	uint64 epoch;
+	uint64 generation;
 	bool may_write;
 	TupleTableSlot *row;
 	Tuplestorestate *rows;
@@ -154,7 +154,7 @@ create_relation(Aggregator *aggregator, const char *name)
 static void
 start_executor(Aggregator *aggregator)
 {
-	MemoryContext previous = MemoryContextSwitchTo(guard_memory);
+	MemoryContext previous = MemoryContextSwitchTo(aggregator->rule->prepared);
 	ParseState *pstate = make_parsestate(NULL);
 	RangeVar *name = makeRangeVar(NULL, "collected", -1);
 	RangeTblRef *reference = makeNode(RangeTblRef);
@@ -177,7 +177,7 @@ start_executor(Aggregator *aggregator)
 	state->es_param_list_info = aggregator->rule->parameters;
 	MemoryContextSwitchTo(state->es_query_cxt);
 	aggregator->node = ExecInitNode(statement->planTree, state, 0);
-	aggregator->epoch = guard_epoch;
+	aggregator->generation = aggregator->rule->generation;
 	MemoryContextSwitchTo(previous);
 }
 
@@ -203,7 +203,7 @@ run_executor(void *argument)
 {
 	Aggregator *aggregator = argument;
 
-	if (aggregator->epoch != guard_epoch)
+	if (aggregator->generation != aggregator->rule->generation)
 		start_executor(aggregator);
 	if (aggregator->may_write)
 		guard_keep_effects();
@@ -219,9 +219,9 @@ run_executor(void *argument)
 	slot_getallattrs(values);
 	MemoryContextSwitchTo(previous);
 	for (int i = 0; i < list_length(aggregator->results); i++)
-		event_set(aggregator->rule->bound[AGGREGATES],
-				  list_nth_int(aggregator->results, i), values->tts_values[i],
-				  values->tts_isnull[i], TupleDescAttr(values->tts_tupleDescriptor, i));
+		event_set(aggregator->rule->aggregates, list_nth_int(aggregator->results, i),
+				  values->tts_values[i], values->tts_isnull[i],
+				  TupleDescAttr(values->tts_tupleDescriptor, i));
 
 	/* Rescanning now also ends the sorts, which may hold temporary files. */
 	MemoryContextSwitchTo(aggregator->node->state->es_query_cxt);
@@ -235,7 +235,7 @@ bool
 aggregator_run(Aggregator *aggregator, Entries collected)
 {
 	Rule *rule = aggregator->rule;
-	Event *results = rule->bound[AGGREGATES];
+	Event *results = rule->aggregates;
 
 	for (int i = 0; i < aggregator->nfolds; i++)
 	{

@@ -35,7 +35,7 @@ collect(Rule *rule, AtomState *atom)
 	if (search_begin(search, rule, &candidates) == VERDICT_FAILED)
 		return false;
 	atom->collected = candidates.entries;
-	if (search->takes_all)
+	if (search->takes_all && !atom_is_doubtful(atom))
 		return true;
 
 	Entries all = candidates.entries;
@@ -73,6 +73,7 @@ finish(Rule *rule)
 {
 	if (predicate_test(&rule->where, rule, rule->bound) != VERDICT_YES)
 		return;
+	rule->bound[AGGREGATES] = rule->aggregates;
 	foreach_atom(index, rule->plan, rule->plan->waiting)
 	{
 		AtomState *atom = &rule->atoms[index];
@@ -126,7 +127,7 @@ conclude_for_each_row(Rule *rule, AtomState *atom)
 static void
 conclude_from(Rule *rule, int first)
 {
-	for (int index = first; index < rule->plan->natoms; index++)
+	for (int index = first; index < rule->plan->nquery; index++)
 	{
 		AtomKind kind = rule->plan->atoms[index].kind;
 

@@ -15,6 +15,7 @@
 typedef struct DerivedRow
 {
 	Decoder *decoder;
+	int64 depth;
 	BatchItem row;
 } DerivedRow;
 
@@ -50,7 +51,7 @@ engine_create(Sink *sink)
 		.streams = hash_create("deal streams", 16, &streams,
 							   HASH_ELEM | HASH_BLOBS | HASH_CONTEXT),
 		.timers.ph_compare = compare_timers,
-		.next_wake = DT_NOEND,
+		.rules_wake = DT_NOEND,
 		.next_history_id = PG_INT64_MIN,
 		.memory = CurrentMemoryContext,
 	};
@@ -58,6 +59,7 @@ engine_create(Sink *sink)
 	engine->derived_memory = child_context("deal derived rows");
 	engine->match_memory = child_context("deal match");
 	engine->brief_memory = child_context("deal test");
+	alarms_init(&engine->alarms);
 	dlist_init(&engine->rules);
 	return engine;
 }
@@ -128,10 +130,10 @@ engine_read(Engine *engine, Decoder *decoder, const Row *row)
 	{
 		const ErrorData *error = decoder_convert(decoder, decoder->stream->owner);
 
-		if (error != NULL && !engine->is_muted)
+		if (error != NULL)
 			engine->sink->unreadable(engine->sink, decoder->stream->id, error);
 	}
-	event->delay = 0;
+	event->delay = event->depth = 0;
 	return event;
 }
 
@@ -149,7 +151,7 @@ engine_schedule(Engine *engine, Rule *rule)
 		rule->wake = rule_wake_time(rule, first->due);
 		pairingheap_add(&engine->timers, &rule->timer);
 	}
-	engine->next_wake =
+	engine->rules_wake =
 		pairingheap_is_empty(&engine->timers)
 			? DT_NOEND
 			: pairingheap_container(Rule, timer, engine->timers.ph_root)->wake;
@@ -171,7 +173,7 @@ is_behind(const Engine *engine, const Stream *stream, TimestampTz at)
 
 /* Queues a row that a rule has derived. */
 void
-engine_derive(Engine *engine, Decoder *decoder, const Row *row)
+engine_derive(Engine *engine, Decoder *decoder, const Row *row, int depth)
 {
 	decoder->stream->has_history = true;
 	if (decoder->stream->subscribers == NIL)
@@ -182,6 +184,7 @@ engine_derive(Engine *engine, Decoder *decoder, const Row *row)
 		palloc(offsetof(DerivedRow, row) + row_item_size(decoder->layout, row));
 
 	derived->decoder = decoder;
+	derived->depth = depth;
 	row_store(&derived->row, decoder->layout, row);
 	engine->derived = lappend(engine->derived, derived);
 	MemoryContextSwitchTo(previous);
@@ -195,6 +198,7 @@ feed_back(Engine *engine, const DerivedRow *derived)
 	Event *event = engine_read(engine, derived->decoder, &row);
 	TimestampTz at = event_edge(event, EDGE_AT);
 
+	event->depth = (int16) derived->depth;
 	if (is_behind(engine, stream, at))
 		event_set_delay(event, engine->clock.now - at);
 	if (stream->is_remembered)
@@ -206,31 +210,48 @@ feed_back(Engine *engine, const DerivedRow *derived)
 }
 
 static void
-feed_back_all(Engine *engine)
+feed_back_next(Engine *engine)
 {
-	/* The list grows while it is read. */
-	for (int i = 0; i < list_length(engine->derived); i++)
-	{
-		CHECK_FOR_INTERRUPTS();
-		feed_back(engine, list_nth(engine->derived, i));
-	}
+	feed_back(engine, list_nth(engine->derived, engine->next_derived++));
+	if (engine->next_derived < list_length(engine->derived))
+		return;
 	engine->derived = NIL;
+	engine->next_derived = 0;
 	MemoryContextReset(engine->derived_memory);
 }
 
-/* Feeds back what was derived, and wakes what the clock has passed by `until`. */
+/* At one time, rules go before the alarms that yield: events beat time-outs. */
+static void
+wake_next(Engine *engine)
+{
+	if (engine->rules_wake <= engine_alarms_wake(engine))
+	{
+		engine->clock.now = Max(engine->clock.now, engine->rules_wake);
+		rule_wake(pairingheap_container(Rule, timer, engine->timers.ph_root));
+		return;
+	}
+	engine->clock.now = Max(engine->clock.now, alarms_first(&engine->alarms)->time);
+	alarm_ring(alarms_first(&engine->alarms));
+}
+
+/* Does all that is outstanding, and wakes what the clock has passed by `until`. */
 static inline void
 settle(Engine *engine, TimestampTz until)
 {
 	for (;;)
 	{
-		if (engine->derived != NIL)
-			feed_back_all(engine);
-		if (engine->next_wake >= until)
+		if (unlikely(engine->has_errands))
+		{
+			engine->has_errands = false;
+			engine->sink->errands(engine->sink);
+		}
+		else if (engine->derived != NIL)
+			feed_back_next(engine);
+		else if (engine_next_wake(engine) < until)
+			wake_next(engine);
+		else
 			break;
 		CHECK_FOR_INTERRUPTS();
-		engine->clock.now = Max(engine->clock.now, engine->next_wake);
-		rule_wake(pairingheap_container(Rule, timer, engine->timers.ph_root));
 	}
 	engine->clock.now = until;
 }

@@ -9,6 +9,7 @@
 #include "lib/pairingheap.h"
 #include "utils/hsearch.h"
 
+#include "common/alarm.h"
 #include "engine/decoder.h"
 #include "engine/formula.h"
 #include "engine/lookahead.h"
@@ -27,6 +28,7 @@ typedef struct Match
 {
 	TimestampTz at;
 	TimestampTz since;
+	int depth; /* the greatest of its events' */
 } Match;
 
 /* Widens a span to cover an event. */
@@ -35,6 +37,7 @@ match_include(Match *match, const Event *event)
 {
 	match->at = Max(match->at, event_edge(event, EDGE_AT));
 	match->since = Min(match->since, event_edge(event, EDGE_SINCE));
+	match->depth = Max(match->depth, event->depth);
 }
 
 /* Why rows did not simply happen at their time. */
@@ -48,11 +51,15 @@ typedef enum Irregularity
 
 /* Where the engine's output goes.  A match's events are the rule's bound ones. */
 typedef struct Sink Sink;
+typedef struct AtomState AtomState;
 
 struct Sink
 {
 	void (*match)(Sink *sink, Rule *rule, const Match *match);
 	void (*failure)(Sink *sink, Rule *rule, const ErrorData *error, AtomSet culprits);
+	void (*watched)(Sink *sink, AtomState *atom);
+	void (*errands)(Sink *sink); /* see has_errands */
+	void (*querying)(Sink *sink, const List *relations);
 	void (*unreadable)(Sink *sink, int32 event_id, const ErrorData *error);
 	void (*irregular)(Sink *sink, int32 event_id, Irregularity why, int64 count);
 
@@ -72,8 +79,11 @@ typedef struct Engine
 	bool is_stale; /* rules or tables have changed since topology_refresh() */
 
 	pairingheap timers; /* of rules with waiting matches */
-	TimestampTz next_wake;
-	List *derived;	 /* rows that are yet to be fed back */
+	TimestampTz rules_wake;
+	Alarms alarms;	  /* the sink's, on the clock */
+	bool has_errands; /* the sink wants a turn before the next event or timer */
+	List *derived;	  /* rows that are yet to be fed back, from: */
+	int next_derived;
 	List *irregular; /* streams with something to report */
 
 	Lookahead lookahead;
@@ -99,7 +109,7 @@ extern Decoder *engine_decoder(Engine *engine, const char *layout, int size,
 extern Event *engine_read(Engine *engine, Decoder *decoder, const Row *row);
 extern void engine_push(Engine *engine, Decoder *decoder, const Row *row);
 extern void engine_catch_up(Engine *engine);
-extern void engine_derive(Engine *engine, Decoder *decoder, const Row *row);
+extern void engine_derive(Engine *engine, Decoder *decoder, const Row *row, int depth);
 extern void engine_reenact(Engine *engine, Event *event, TimestampTz when);
 extern void engine_warm(Engine *engine, Decoder *decoder, const Row *row,
 						TimestampTz decided);
@@ -109,6 +119,25 @@ extern void engine_set_clock(Engine *engine, Clock clock);
 extern void engine_advance(Engine *engine, TimestampTz until);
 extern void engine_close(Engine *engine, TimestampTz until);
 extern void engine_schedule(Engine *engine, Rule *rule);
+
+/* When the clock has passed this, the first alarm rings. */
+static inline TimestampTz
+engine_alarms_wake(const Engine *engine)
+{
+	const Alarm *alarm = alarms_first(&engine->alarms);
+
+	if (alarm == NULL || engine->is_muted)
+		return DT_NOEND;
+	if ((alarm->order & ALARM_YIELDS) && alarm->time > engine->clock.closed)
+		return alarm->time;
+	return time_add(alarm->time, -1);
+}
+
+static inline TimestampTz
+engine_next_wake(const Engine *engine)
+{
+	return Min(engine->rules_wake, engine_alarms_wake(engine));
+}
 
 /* in topology.c */
 extern void topology_refresh(Engine *engine);

@@ -7,6 +7,8 @@
  */
 #include "postgres.h"
 
+#include "access/transam.h"
+
 #include "common/datums.h"
 #include "engine/decoder.h"
 
@@ -16,7 +18,7 @@ event_create(int nvalues)
 {
 	Event *event = palloc0(event_size(nvalues));
 
-	event->nvalues = nvalues;
+	event->nvalues = (int16) nvalues;
 	memset(event_nulls(event), true, nvalues);
 	return event;
 }
@@ -26,9 +28,20 @@ void
 event_set(Event *event, int slot, Datum value, bool is_null,
 		  const FormData_pg_attribute *attribute)
 {
-	event_nulls(event)[slot] = is_null || is_nan(value, attribute->atttypid);
-	if (!is_null)
-		event->values[slot] = datum_copy_whole(value, attribute);
+	event_nulls(event)[slot] =
+		is_null ||
+		(attribute->attbyval && is_nan(value, attribute->atttypid < FirstGenbkiObjectId
+												  ? attribute->atttypid
+												  : getBaseType(attribute->atttypid)));
+	if (is_null)
+		return;
+
+	/* Native comparisons read all 64 bits, which not every function sets. */
+	if (attribute->attbyval && attribute->attlen == sizeof(int32))
+		value = Int32GetDatum(DatumGetInt32(value));
+	else if (attribute->attbyval && attribute->attlen == sizeof(int16))
+		value = Int16GetDatum(DatumGetInt16(value));
+	event->values[slot] = datum_copy_whole(value, attribute);
 }
 
 static BatchItem *

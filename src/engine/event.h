@@ -19,7 +19,8 @@
 typedef struct Event
 {
 	uint32 kept_size; /* 0 for a decoder's own, which the next row overwrites */
-	int32 nvalues;
+	int16 nvalues;
+	int16 depth; /* how many runs, one after another, led to it */
 	struct Decoder *origin;
 	int64 id;		/* rises in order of arrival */
 	Duration delay; /* from its time to its arrival, if it was late */

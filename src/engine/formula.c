@@ -2,9 +2,9 @@
  * formula.c
  *	  Evaluating a rule's expressions and lookups with PostgreSQL's executor.
  *
- * Formulas are prepared on first use and thrown away with the guard's epoch, at
- * the latest when the transaction ends.  That is what keeps them abreast of
- * replaced functions, new indexes and changed privileges.
+ * Formulas are prepared on first use, and thrown away after an error in their
+ * rule and when the transaction ends.  That is what keeps them abreast of replaced
+ * functions, new indexes and changed privileges.
  */
 #include "postgres.h"
 
@@ -46,31 +46,56 @@ formula_parameters(Rule *rule)
 	return parameters;
 }
 
-typedef struct RuleCall
+static void
+check_access(void *plan)
 {
-	Rule *rule;
-	GuardedFunction function;
-	void *argument;
-} RuleCall;
+	plan_check_access(plan);
+}
 
 static void
-call_for_rule(void *argument)
+forget_formulas(Rule *rule)
 {
-	RuleCall *call = argument;
-	Rule *rule = call->rule;
+	MemoryContextReset(rule->prepared);
 
+	MemoryContext previous = MemoryContextSwitchTo(rule->prepared);
+
+	rule->evaluation = CreateStandaloneExprContext();
+	rule->evaluation->ecxt_param_list_info = rule->parameters;
+	rule->generation++;
+	rule->rollbacks = guard_rollbacks;
+	MemoryContextSwitchTo(previous);
+}
+
+static void
+report(Rule *rule, const ErrorData *error, AtomSet culprits)
+{
+	if (!rule->engine->is_muted)
+		rule->engine->sink->failure(rule->engine->sink, rule, error, culprits);
+}
+
+/* A refusal names no rows, since they are what the owner may not see. */
+static void
+begin_epoch(Rule *rule)
+{
+	const ErrorData *refusal =
+		guard_call(rule->persona, check_access, (void *) rule->plan);
+
+	rule->epoch = guard_epoch;
+	rule->prepared =
+		AllocSetContextCreate(guard_memory, "deal formulas", ALLOCSET_START_SMALL_SIZES);
+	rule->is_refused = refusal != NULL;
+	forget_formulas(rule);
+	if (refusal != NULL)
+		report(rule, refusal, 0);
+}
+
+/* Whether the owner still has the privileges that the rule needs. */
+bool
+rule_is_allowed(Rule *rule)
+{
 	if (rule->epoch != guard_epoch)
-	{
-		plan_check_access(rule->plan);
-
-		MemoryContext previous = MemoryContextSwitchTo(guard_memory);
-
-		rule->evaluation = CreateStandaloneExprContext();
-		rule->evaluation->ecxt_param_list_info = rule->parameters;
-		MemoryContextSwitchTo(previous);
-		rule->epoch = guard_epoch;
-	}
-	call->function(call->argument);
+		begin_epoch(rule);
+	return !rule->is_refused;
 }
 
 /*
@@ -80,11 +105,25 @@ call_for_rule(void *argument)
 bool
 rule_run(Rule *rule, GuardedFunction function, void *argument, AtomSet culprits)
 {
-	RuleCall call = {rule, function, argument};
-	ErrorData *error = guard_call(rule->persona, call_for_rule, &call);
+	if (!rule_is_allowed(rule))
+		return false;
+	if (rule->plan->queried != NIL)
+	{
+		rule->engine->sink->querying(rule->engine->sink, rule->plan->queried);
+		if (rule->rollbacks != guard_rollbacks)
+			forget_formulas(rule);
+	}
 
-	if (error != NULL && !rule->engine->is_muted)
-		rule->engine->sink->failure(rule->engine->sink, rule, error, culprits);
+	guard_suspect = rule->id;
+
+	const ErrorData *error = guard_call(rule->persona, function, argument);
+
+	guard_suspect = 0;
+	if (error != NULL)
+	{
+		forget_formulas(rule);
+		report(rule, error, culprits);
+	}
 	return error == NULL;
 }
 
@@ -125,7 +164,7 @@ prepare_query(Rule *rule, Formula *formula, Query *query)
 static void
 prepare(Rule *rule, Formula *formula)
 {
-	MemoryContext previous = MemoryContextSwitchTo(guard_memory);
+	MemoryContext previous = MemoryContextSwitchTo(rule->prepared);
 	Node *source = copyObjectImpl(formula->source);
 
 	if (IsA(source, Query))
@@ -137,14 +176,14 @@ prepare(Rule *rule, Formula *formula)
 		formula->may_write = contain_volatile_functions(source);
 		formula->state = ExecInitExpr(expression_planner((Expr *) source), NULL);
 	}
-	formula->epoch = guard_epoch;
+	formula->generation = rule->generation;
 	MemoryContextSwitchTo(previous);
 }
 
 static void
 begin_evaluation(Rule *rule, Formula *formula)
 {
-	if (formula->epoch != guard_epoch)
+	if (formula->generation != rule->generation)
 		prepare(rule, formula);
 	if (formula->may_write)
 		guard_keep_effects();
@@ -185,6 +224,9 @@ formula_rows(Rule *rule, Formula *formula)
 	begin_evaluation(rule, formula);
 	collector.receiver.receiveSlot = collect_row;
 
+	/* A new snapshot, since the table may have been rewritten before we had its lock. */
+	PushActiveSnapshot(GetTransactionSnapshot());
+
 	QueryDesc *query =
 		CreateQueryDesc(formula->statement, rule->plan->text, GetActiveSnapshot(),
 						InvalidSnapshot, &collector.receiver, rule->parameters, NULL, 0);
@@ -194,6 +236,7 @@ formula_rows(Rule *rule, Formula *formula)
 	ExecutorFinish(query);
 	ExecutorEnd(query);
 	FreeQueryDesc(query);
+	PopActiveSnapshot();
 	return collector.rows;
 }
 

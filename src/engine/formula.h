@@ -19,17 +19,18 @@ typedef struct Operand
 	int slot;
 } Operand;
 
-/* An expression or a query, and what was prepared to run it in an epoch. */
+/* An expression or a query, and what was prepared to run it. */
 typedef struct Formula
 {
 	const Node *source;
-	uint64 epoch;
+	uint64 generation; /* of its rule's formulas */
 	bool may_write;
 	ExprState *state;		/* of an expression without subqueries */
 	PlannedStmt *statement; /* of anything else */
 } Formula;
 
 extern ParamListInfo formula_parameters(Rule *rule);
+extern bool rule_is_allowed(Rule *rule);
 extern bool rule_run(Rule *rule, GuardedFunction function, void *argument,
 					 AtomSet culprits);
 extern bool rule_run_briefly(Rule *rule, GuardedFunction function, void *argument,

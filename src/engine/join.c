@@ -116,22 +116,43 @@ rule_keep(AtomState *atom, Event *event)
 	}
 }
 
+/*
+ * An event on which the filter of a NOT or COLLECT failed is stored nonetheless,
+ * so that it spoils the windows that hold it.
+ */
+static bool
+passes_formulas(AtomState *atom)
+{
+	Rule *rule = atom->rule;
+	Verdict verdict = predicate_test_formulas(&atom->filter, rule);
+
+	if (verdict != VERDICT_FAILED || (rule->plan->waiting & ATOM_BIT(atom->index)) == 0)
+		return verdict == VERDICT_YES;
+	atom_doubt(atom);
+	return true;
+}
+
 /* Takes an event that has passed the native tests of an atom's filter. */
 void
 rule_accept(AtomState *atom, Event *event)
 {
 	Rule *rule = atom->rule;
+	Engine *engine = rule->engine;
+	bool is_watch = (rule->plan->watches & ATOM_BIT(atom->index)) != 0;
 
-	if (unlikely(rule->engine->is_warming) && !rule->is_warming)
+	if (unlikely(engine->is_muted) &&
+		(is_watch || (engine->is_warming && !rule->is_warming)))
 		return;
 	if (time_add(event_edge(event, EDGE_SINCE), atom->longest) <
 		event_edge(event, EDGE_AT))
 		return;
 	rule->bound[atom->index] = event;
-	if (atom->filter.formulas != NIL &&
-		predicate_test_formulas(&atom->filter, rule) != VERDICT_YES)
+	if (atom->filter.formulas != NIL && !passes_formulas(atom))
 		return;
-	if (rule->plan->positives & ATOM_BIT(atom->index))
+
+	if (is_watch)
+		engine->sink->watched(engine->sink, atom);
+	else if (rule->plan->positives & ATOM_BIT(atom->index))
 		extend(rule, atom->searches, atom->searches + atom->nsearches);
 	rule_keep(atom, event);
 }

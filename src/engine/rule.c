@@ -71,8 +71,11 @@ init_atom(Rule *rule, int index)
 	atom->rule = rule;
 	atom->index = atom->keeper = index;
 	atom->longest = source->kind == ATOM_EVENT ? source->longest : UNBOUNDED;
+	atom->doubtful_until = DT_NOBEGIN;
 	atom->lookup.source = (Node *) source->lookup;
 	predicate_init(&atom->filter, rule, source->filter, ATOM_BIT(index));
+	if (source->kind == ATOM_WATCH)
+		return;
 	if (source->kind == ATOM_EVENT)
 		init_searches(atom, source->joins, ATOM_BIT(index));
 	else if (source->probe != NULL)
@@ -138,16 +141,16 @@ share_stores(Rule *rule)
 
 /* Whether events of one stream lead, through rules, to another. */
 static bool
-feeds(const Stream *from, const Stream *to, Bitmapset **visited)
+feeds(const Stream *from, const Stream *to, List **visited)
 {
 	ListCell *cell;
 
 	check_stack_depth();
 	if (from == to)
 		return true;
-	if (from == NULL || bms_is_member(from->id, *visited))
+	if (from == NULL || list_member_ptr(*visited, from))
 		return false;
-	*visited = bms_add_member(*visited, from->id);
+	*visited = lappend(*visited, (void *) from);
 	foreach(cell, from->subscribers)
 		if (feeds(((AtomState *) lfirst(cell))->rule->target, to, visited))
 			return true;
@@ -160,7 +163,7 @@ refuse_cycle(const Rule *rule)
 {
 	foreach_atom(atom, rule->plan, rule->plan->positives | rule->plan->waiting)
 	{
-		Bitmapset *visited = NULL;
+		List *visited = NIL;
 
 		if (feeds(rule->target, rule->atoms[atom].stream, &visited))
 			ereport(ERROR, errcode(ERRCODE_INVALID_RECURSION),
@@ -171,7 +174,7 @@ refuse_cycle(const Rule *rule)
 static void
 mark_stale(Rule *rule)
 {
-	foreach_atom(atom, rule->plan, rule->plan->positives | rule->plan->waiting)
+	foreach_atom(atom, rule->plan, plan_listeners(rule->plan))
 		rule->atoms[atom].stream->is_stale = true;
 	rule->engine->is_stale = true;
 }
@@ -181,7 +184,8 @@ subscribe(Rule *rule)
 {
 	MemoryContext previous = MemoryContextSwitchTo(rule->engine->memory);
 
-	foreach_atom(index, rule->plan, rule->plan->positives | rule->plan->waiting)
+	rule->subscribed = plan_listeners(rule->plan);
+	foreach_atom(index, rule->plan, rule->subscribed)
 	{
 		Stream *stream = rule->atoms[index].stream;
 
@@ -212,7 +216,7 @@ rule_attach(Engine *engine, int32 id, const RulePlan *plan, const Persona *perso
 				   .is_dormant = true,
 				   .npositives = pg_popcount64(plan->positives),
 				   .atoms = palloc0(plan->natoms * sizeof(AtomState))};
-	foreach_atom(atom, plan, plan->positives | plan->waiting)
+	foreach_atom(atom, plan, plan_listeners(plan))
 		rule->atoms[atom].stream = stream_get(engine, plan->atoms[atom].table->id);
 	if (plan->detection != NULL)
 		rule->target = stream_get(engine, plan->detection->table->id);
@@ -224,7 +228,7 @@ rule_attach(Engine *engine, int32 id, const RulePlan *plan, const Persona *perso
 	share_stores(rule);
 	predicate_init(&rule->where, rule, plan->where, plan->positives);
 	predicate_init(&rule->having, rule, plan->having, plan->positives);
-	rule->bound[AGGREGATES] = event_create(list_length(plan->aggregates));
+	rule->aggregates = event_create(list_length(plan->aggregates));
 	rule->parameters = formula_parameters(rule);
 	agenda_init(&rule->agenda);
 
@@ -259,23 +263,38 @@ release_events(Rule *rule)
 			store_visit(&((KeyedStore *) lfirst(cell))->store, release_event, NULL);
 }
 
-/* Afterwards the caller may free the rule's memory. */
-void
-rule_detach(Rule *rule)
+static void
+unsubscribe(Rule *rule, AtomSet atoms)
 {
-	release_events(rule);
-	engine_schedule(rule->engine, rule);
-
-	foreach_atom(index, rule->plan, rule->plan->positives | rule->plan->waiting)
+	foreach_atom(index, rule->plan, atoms)
 	{
 		Stream *stream = rule->atoms[index].stream;
 
 		stream->subscribers = list_delete_ptr(stream->subscribers, &rule->atoms[index]);
 	}
+	rule->subscribed &= ~atoms;
+	mark_stale(rule);
+}
+
+/* Ends the rule's query.  Its watches go on, for the runs that it has started. */
+void
+rule_retire(Rule *rule)
+{
+	release_events(rule);
+	engine_schedule(rule->engine, rule);
+	unsubscribe(rule, rule->subscribed & ~rule->plan->watches);
 	if (rule->target != NULL)
 		rule->target->producers = list_delete_ptr(rule->target->producers, rule);
 	dlist_delete(&rule->node);
-	mark_stale(rule);
+	for (int atom = 0; atom < rule->plan->natoms; atom++)
+		rule->atoms[atom].stores = NIL;
+}
+
+/* Of a retired rule.  Afterwards the caller may free its memory. */
+void
+rule_detach(Rule *rule)
+{
+	unsubscribe(rule, rule->subscribed);
 }
 
 int64

@@ -24,6 +24,8 @@ struct AtomState
 	int nsearches;
 	Search *searches;
 
+	TimestampTz doubtful_until; /* it may hold events on which its filter failed */
+
 	Aggregator *aggregator;
 	Entries collected; /* during a conclusion */
 	Formula lookup;
@@ -34,7 +36,9 @@ struct Rule
 	Engine *engine;
 	const RulePlan *plan;
 	Event *bound[MAX_BINDINGS];
+	Event *aggregates;
 	AtomState *atoms;
+	AtomSet subscribed;
 	int npositives;
 	Predicate where;
 	Predicate having;
@@ -51,7 +55,11 @@ struct Rule
 	Operand *operands; /* one for each input */
 	ParamListInfo parameters;
 	ExprContext *evaluation;
+	MemoryContext prepared;
+	uint64 generation;
 	uint64 epoch;
+	uint64 rollbacks;
+	bool is_refused; /* its owner lacks a privilege, for this epoch */
 
 	Agenda agenda;
 	Arena *arena;	  /* for its waiting matches */
@@ -73,6 +81,7 @@ struct Rule
 extern Rule *rule_attach(Engine *engine, int32 id, const RulePlan *plan,
 						 const Persona *persona);
 extern void rule_awaken(Rule *rule);
+extern void rule_retire(Rule *rule);
 extern void rule_detach(Rule *rule);
 extern Operand rule_operand(const Rule *rule, const Input *input);
 extern int64 rule_events_kept(const Rule *rule);
@@ -97,6 +106,23 @@ rule_has_state(const Rule *rule)
 	const RulePlan *plan = rule->plan;
 
 	return plan->waiting != 0 || (plan->positives & (plan->positives - 1)) != 0;
+}
+
+static inline bool
+atom_is_doubtful(const AtomState *atom)
+{
+	return atom->doubtful_until >= atom->rule->engine->clock.now &&
+		   atom->filter.formulas != NIL;
+}
+
+static inline void
+atom_doubt(AtomState *atom)
+{
+	TimestampTz now = atom->rule->engine->clock.now;
+
+	atom->doubtful_until = now == DT_NOBEGIN
+							   ? DT_NOEND
+							   : time_add(time_add(now, MAX_AHEAD), atom->rule->reach);
 }
 
 /* Says no if part of the key is NULL, as then nothing equals it. */

@@ -22,8 +22,8 @@ kind_of_part(const Rule *rule, const KeyPart *part)
 	return kind;
 }
 
-static Key
-make_key(const Rule *rule, const List *parts, bool is_stored, AtomSet culprits)
+Key
+key_create(const Rule *rule, const List *parts, bool is_stored, AtomSet culprits)
 {
 	Key key = {list_length(parts), palloc0(list_length(parts) * sizeof(KeyColumn)), true,
 			   culprits};
@@ -111,7 +111,7 @@ static Store *
 find_store(Rule *rule, const Probe *probe)
 {
 	AtomState *atom = &rule->atoms[probe->atom];
-	Key key = make_key(rule, probe->key, true, ATOM_BIT(probe->atom));
+	Key key = key_create(rule, probe->key, true, ATOM_BIT(probe->atom));
 	KeyedStore *keyed;
 	ListCell *cell;
 
@@ -129,7 +129,7 @@ find_store(Rule *rule, const Probe *probe)
 }
 
 /* A single integer is its own key, so it needs no second look. */
-static List *
+List *
 conditions_beyond_key(const Probe *probe, const Key *key)
 {
 	if (key->ncolumns != 1 || key->columns[0].kind != NATIVE_INTEGER)
@@ -144,7 +144,7 @@ search_init(Search *search, Rule *rule, const Probe *probe, AtomSet bound)
 {
 	search->atom = probe->atom;
 	search->store = find_store(rule, probe);
-	search->key = make_key(rule, probe->key, false, bound);
+	search->key = key_create(rule, probe->key, false, bound);
 	search->distinct = probe->distinct;
 	predicate_init(&search->conditions, rule, conditions_beyond_key(probe, &search->key),
 				   bound | ATOM_BIT(probe->atom));
@@ -194,8 +194,13 @@ search_begin(Search *search, Rule *rule, Candidates *candidates)
 Verdict
 search_bind(const Search *search, Rule *rule, const Candidates *candidates, Event *event)
 {
+	const AtomState *atom = &rule->atoms[search->atom];
+
 	CHECK_FOR_INTERRUPTS();
 	rule->bound[search->atom] = event;
+	if (unlikely(atom_is_doubtful(atom)) &&
+		predicate_test_formulas(&atom->filter, rule) == VERDICT_FAILED)
+		return VERDICT_FAILED;
 	if (search->takes_all)
 		return VERDICT_YES;
 

@@ -52,6 +52,9 @@ typedef struct Candidates
 	TimestampTz since_to;
 } Candidates;
 
+extern Key key_create(const Rule *rule, const List *parts, bool is_stored,
+					  AtomSet culprits);
+extern List *conditions_beyond_key(const Probe *probe, const Key *key);
 extern Verdict key_evaluate(Key *key, Rule *rule, uint64 *result);
 
 static inline uint64

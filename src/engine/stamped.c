@@ -9,8 +9,12 @@
 void
 stamped_add(Batch *batch, const Event *event, int64 tag)
 {
-	Stamp stamp = {event->id, event_edge(event, EDGE_AT), event_edge(event, EDGE_SINCE),
-				   event->delay, tag};
+	Stamp stamp = {event->id,
+				   event_edge(event, EDGE_AT),
+				   event_edge(event, EDGE_SINCE),
+				   event->delay,
+				   event->depth,
+				   tag};
 	Row row = event_row(event);
 
 	batch_add(batch, ITEM_STAMP, &stamp, sizeof(stamp));
@@ -43,6 +47,7 @@ stamped_event(const StampedReader *reader, Engine *engine)
 	Event *event = engine_read(engine, reader->decoder, &reader->row);
 
 	event->id = reader->stamp->id;
+	event->depth = (int16) reader->stamp->depth;
 	event->delay = reader->stamp->delay;
 	event->values[EDGE_AT] = Int64GetDatum(reader->stamp->at);
 	event->values[EDGE_SINCE] = Int64GetDatum(reader->stamp->since);

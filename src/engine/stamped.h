@@ -14,6 +14,7 @@ typedef struct Stamp
 	TimestampTz at;
 	TimestampTz since;
 	Duration delay;
+	int64 depth;
 	int64 tag; /* for the writer's use */
 } Stamp;
 

@@ -117,6 +117,11 @@ rule_restore(Rule *rule, Datum batch)
 {
 	StampedReader reader = {.items = batch_open(batch)};
 
+	engine_refresh(rule->engine);
+	foreach_atom(atom, rule->plan, rule->plan->waiting)
+		if (rule->atoms[atom].filter.formulas != NIL)
+			atom_doubt(&rule->atoms[atom]);
+
 	while (stamped_next(&reader, rule->engine))
 		restore_event(rule, stamped_event(&reader, rule->engine), reader.stamp->tag);
 }

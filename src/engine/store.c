@@ -91,6 +91,24 @@ prefetch_for_sweep(const Store *store, const buckets_iterator *iterator)
 		__builtin_prefetch(&ahead->entries[ahead->first]);
 }
 
+/* After a burst of keys, every later sweep would walk their empty buckets. */
+static void
+shrink(Store *store)
+{
+	buckets_hash *old = store->buckets;
+	buckets_iterator iterator;
+	const Bucket *bucket;
+	bool is_found;
+
+	if (old->size <= 64 || old->members >= old->size / 8)
+		return;
+	store->buckets = buckets_create(store->memory, 2 * old->members, NULL);
+	buckets_start_iterate(old, &iterator);
+	while ((bucket = buckets_iterate(old, &iterator)) != NULL)
+		*buckets_insert(store->buckets, bucket->key, &is_found) = *bucket;
+	buckets_destroy(old);
+}
+
 /* Expires the keys that have gone quiet. */
 void
 store_sweep(Store *store, TimestampTz now)
@@ -111,6 +129,7 @@ store_sweep(Store *store, TimestampTz now)
 			buckets_delete_item(store->buckets, bucket);
 		}
 	}
+	shrink(store);
 	store->next_sweep = time_add(now, Max(store->keep / 2, MIN_SWEEP_PERIOD));
 }
 

@@ -255,9 +255,10 @@ build_routes(Stream *stream)
 	foreach(cell, stream->subscribers)
 	{
 		AtomState *atom = lfirst(cell);
+		bool is_watch = (atom->rule->plan->watches & ATOM_BIT(atom->index)) != 0;
 
-		stream->is_remembered |= rule_has_state(atom->rule);
-		if (!atom->rule->is_dormant && !add_to_index(stream, by_slot, atom))
+		stream->is_remembered |= !is_watch && rule_has_state(atom->rule);
+		if ((is_watch || !atom->rule->is_dormant) && !add_to_index(stream, by_slot, atom))
 			unindexed = lappend(unindexed, atom);
 	}
 	stream->unindexed = pack_routes(unindexed);

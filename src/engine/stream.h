@@ -8,8 +8,6 @@
 #include "engine/engine.h"
 #include "engine/search.h"
 
-typedef struct AtomState AtomState;
-
 /* The atoms whose filters have the same native tests, which are made once for all. */
 typedef struct Route
 {

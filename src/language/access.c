@@ -42,15 +42,21 @@ access_event_table(const RulePlan *plan, RangeVar *name, const Vocabulary *vocab
 	return table;
 }
 
+static bool
+lacks_privilege(Oid relid, AclMode privilege)
+{
+	bool is_missing = false;
+
+	return pg_class_aclmask_ext(relid, GetUserId(), privilege, ACLMASK_ANY,
+								&is_missing) == 0 &&
+		   !is_missing;
+}
+
 /* The whole table is needed, because the audit log keeps whole rows. */
 void
 access_check_source(const RulePlan *plan, Oid relid, int location)
 {
-	bool is_missing = false;
-
-	if (pg_class_aclmask_ext(relid, GetUserId(), ACL_SELECT, ACLMASK_ANY, &is_missing) ==
-			0 &&
-		!is_missing)
+	if (lacks_privilege(relid, ACL_SELECT))
 		source_error(plan->text, location, ERRCODE_INSUFFICIENT_PRIVILEGE,
 					 errmsg("permission denied for table %s", get_rel_name(relid)),
 					 errhint("A rule's owner needs SELECT on all of an event table."));
@@ -62,16 +68,39 @@ access_check_source(const RulePlan *plan, Oid relid, int location)
 }
 
 void
-access_check_action(const RulePlan *plan, const ActionType *action, int location)
+access_check_action(const char *text, const ActionType *action, int location)
 {
 	const char *marker_name = get_func_name(action->marker);
 
 	if (marker_name != NULL &&
 		pg_proc_aclcheck(action->marker, GetUserId(), ACL_EXECUTE) != ACLCHECK_OK)
-		source_error(plan->text, location, ERRCODE_INSUFFICIENT_PRIVILEGE,
+		source_error(text, location, ERRCODE_INSUFFICIENT_PRIVILEGE,
 					 errmsg("permission denied for action %s", action->name),
 					 errhint("Its owner can GRANT EXECUTE ON FUNCTION %s.",
 							 quote_qualified_identifier(action->schema, marker_name)));
+}
+
+const ActionType *
+access_action(const char *text, const RangeVar *name, const Vocabulary *vocabulary)
+{
+	const ActionType *action = vocabulary->find_action(name);
+
+	if (action == NULL)
+		source_error(text, name->location, ERRCODE_UNDEFINED_OBJECT,
+					 errmsg("action \"%s\" does not exist", name->relname),
+					 errhint("Define it with deal.create_action."));
+	access_check_action(text, action, name->location);
+	return action;
+}
+
+void
+access_check_target(const RulePlan *plan, const Detection *detection, int location)
+{
+	if (lacks_privilege(detection->table->relid, ACL_INSERT))
+		source_error(
+			plan->text, location, ERRCODE_INSUFFICIENT_PRIVILEGE,
+			errmsg("permission denied for table %s", detection->name->relname),
+			errhint("A rule's owner needs INSERT on the table that it detects into."));
 }
 
 /* What was dropped since is let pass: the rule's own drop follows in the log. */
@@ -80,10 +109,20 @@ plan_check_access(const RulePlan *plan)
 {
 	ListCell *cell;
 
-	foreach_atom(atom, plan, plan->positives | plan->waiting)
-		access_check_source(plan, plan->atoms[atom].table->relid, -1);
+	foreach_atom(atom, plan, plan_listeners(plan))
+	{
+		const EventTable *table = plan->atoms[atom].table;
+
+		if (table->action != NULL)
+			access_check_action(plan->text, table->action, -1);
+		else
+			access_check_source(plan, table->relid, -1);
+	}
+	foreach(cell, plan->detections)
+		access_check_target(plan, lfirst(cell), -1);
 	foreach(cell, plan->steps)
-		access_check_action(plan, ((Step *) lfirst(cell))->action, -1);
+		if (((Step *) lfirst(cell))->action != NULL)
+			access_check_action(plan->text, ((Step *) lfirst(cell))->action, -1);
 }
 
 static bool

@@ -41,7 +41,7 @@ counted_label(const RulePlan *plan, const FuncCall *call)
 	ColumnRef *argument = linitial(call->args);
 
 	if (list_length(argument->fields) != 1 ||
-		scope_find_label(plan, strVal(linitial(argument->fields)), plan->natoms) < 0)
+		scope_find_label(plan, strVal(linitial(argument->fields))) < 0)
 		return NULL;
 	return argument;
 }
@@ -82,6 +82,10 @@ summarized_atom(const RulePlan *plan, const Aggref *call)
 					 errmsg("an aggregate must summarize exactly one COLLECT"),
 					 errhint("Give it the label of a COLLECT, as in count(w) or "
 							 "avg(w.value)."));
+	if (plan_atoms_of(plan, call) >> plan->nquery != 0)
+		source_error(plan->text, call->location, ERRCODE_GROUPING_ERROR,
+					 errmsg("an aggregate cannot use the labels of steps"),
+					 errhint("It is computed when the run starts."));
 	if (checkExprHasSubLink((Node *) call))
 		source_error(plan->text, call->location, ERRCODE_FEATURE_NOT_SUPPORTED,
 					 errmsg("an aggregate cannot contain a subquery"),

@@ -131,14 +131,14 @@ is_clock_literal(const Const *constant, const char *text)
 	return false;
 }
 
-typedef struct Search
+typedef struct Inspection
 {
 	const char *text;
 	Node *found;
-} Search;
+} Inspection;
 
 static bool
-search_unrepeatable(Node *node, Search *search)
+search_unrepeatable(Node *node, Inspection *search)
 {
 	if (node == NULL)
 		return false;
@@ -156,7 +156,7 @@ search_unrepeatable(Node *node, Search *search)
 Node *
 find_unrepeatable(const RulePlan *plan, Expr *expr)
 {
-	Search search = {plan->text, NULL};
+	Inspection search = {plan->text, NULL};
 
 	(void) search_unrepeatable((Node *) expr, &search);
 	return search.found;

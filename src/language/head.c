@@ -1,6 +1,6 @@
 /*
  * head.c
- *	  Planning what a rule does with a match: ONCE PER, DETECT and steps.
+ *	  Planning what a rule does with a match: ONCE PER, detections and arguments.
  */
 #include "postgres.h"
 
@@ -116,8 +116,8 @@ find_target(const RulePlan *plan, RangeVar *name, const Vocabulary *vocabulary)
 	return table;
 }
 
-static Detection *
-plan_detection(RulePlan *plan, const CallSyntax *call, const Vocabulary *vocabulary)
+Detection *
+head_plan_detection(RulePlan *plan, const CallSyntax *call, const Vocabulary *vocabulary)
 {
 	Detection *detection = palloc0(sizeof(Detection));
 	List *seen = NIL;
@@ -132,6 +132,7 @@ plan_detection(RulePlan *plan, const CallSyntax *call, const Vocabulary *vocabul
 		refuse_repeated(plan->text, &seen, &assignment->name);
 		plan_column(plan, detection, assignment);
 	}
+	plan->detections = lappend(plan->detections, detection);
 	return detection;
 }
 
@@ -167,8 +168,9 @@ find_parameter(const RulePlan *plan, const ActionType *action, const Label *name
 		signature_hint(action));
 }
 
-static List *
-plan_arguments(RulePlan *plan, const CallSyntax *call, const ActionType *action)
+/* Returns Outputs, in the order of the parameters. */
+List *
+head_plan_arguments(RulePlan *plan, const CallSyntax *call, const ActionType *action)
 {
 	Node **values = palloc0(list_length(action->parameters) * sizeof(Node *));
 	List *arguments = NIL;
@@ -198,22 +200,6 @@ plan_arguments(RulePlan *plan, const CallSyntax *call, const ActionType *action)
 	return arguments;
 }
 
-static Step *
-plan_step(RulePlan *plan, const CallSyntax *call, const Vocabulary *vocabulary)
-{
-	Step *step = palloc(sizeof(Step));
-
-	step->action = vocabulary->find_action(call->name);
-	if (step->action == NULL)
-		source_error(plan->text, call->name->location, ERRCODE_UNDEFINED_OBJECT,
-					 errmsg("action \"%s\" does not exist", call->name->relname),
-					 errhint("Define it with deal.create_action."));
-	access_check_action(plan, step->action, call->name->location);
-	step->arguments = plan_arguments(plan, call, step->action);
-	step->delay = call->delay;
-	return step;
-}
-
 /* As jsonb, keys of any types can be compared, stored and shown alike. */
 static void
 plan_once_per(RulePlan *plan, const RuleSyntax *syntax)
@@ -238,14 +224,10 @@ plan_once_per(RulePlan *plan, const RuleSyntax *syntax)
 void
 head_plan(RulePlan *plan, const RuleSyntax *syntax, const Vocabulary *vocabulary)
 {
-	ListCell *cell;
-
 	if (syntax->query.once_per != NIL)
 		plan_once_per(plan, syntax);
 	if (syntax->detect != NULL)
-		plan->detection = plan_detection(plan, syntax->detect, vocabulary);
-	foreach(cell, syntax->steps)
-		plan->steps = lappend(plan->steps, plan_step(plan, lfirst(cell), vocabulary));
+		plan->detection = head_plan_detection(plan, syntax->detect, vocabulary);
 }
 
 /* Checks an action's parameter list; returns a list of Parameter. */

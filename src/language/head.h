@@ -9,5 +9,9 @@
 
 extern void head_plan(RulePlan *plan, const RuleSyntax *syntax,
 					  const Vocabulary *vocabulary);
+extern Detection *head_plan_detection(RulePlan *plan, const CallSyntax *call,
+									  const Vocabulary *vocabulary);
+extern List *head_plan_arguments(RulePlan *plan, const CallSyntax *call,
+								 const ActionType *action);
 
 #endif

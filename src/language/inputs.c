@@ -6,13 +6,13 @@
 
 #include "access/relation.h"
 #include "catalog/pg_type.h"
-#include "executor/executor.h"
 #include "nodes/makefuncs.h"
 #include "nodes/nodeFuncs.h"
 #include "utils/builtins.h"
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "common/datums.h"
 #include "language/inputs.h"
 #include "language/source.h"
 
@@ -24,18 +24,22 @@ same_input(const Input *a, const Input *b)
 	return a->column != NULL ? strcmp(a->column, b->column) == 0 : a->index == b->index;
 }
 
+/* Returns the place of an input like this one, or -1. */
+int
+plan_find_input(const RulePlan *plan, const Input *input)
+{
+	for (int i = 0; i < list_length(plan->inputs); i++)
+		if (same_input(list_nth(plan->inputs, i), input))
+			return i;
+	return -1;
+}
+
 static int
 input_number(RulePlan *plan, const Input *input)
 {
-	ListCell *cell;
-
-	foreach(cell, plan->inputs)
-		if (same_input(lfirst(cell), input))
-			return foreach_current_index(cell) + 1;
-
-	plan->inputs =
-		lappend(plan->inputs, memcpy(palloc(sizeof(Input)), input, sizeof(Input)));
-	return list_length(plan->inputs);
+	if (plan_find_input(plan, input) < 0)
+		plan->inputs = lappend(plan->inputs, copy_of(*input));
+	return plan_find_input(plan, input) + 1;
 }
 
 Param *
@@ -45,6 +49,8 @@ input_param(RulePlan *plan, Input input, int32 typmod, Oid collation, int locati
 
 	param->paramkind = PARAM_EXTERN;
 	param->paramid = input_number(plan, &input);
+	((Input *) list_nth(plan->inputs, param->paramid - 1))->is_in_steps |=
+		plan->is_in_steps;
 	param->paramtype = input.type;
 	param->paramtypmod = typmod;
 	param->paramcollid = collation;
@@ -55,8 +61,10 @@ input_param(RulePlan *plan, Input input, int32 typmod, Oid collation, int locati
 static TupleDesc
 atom_descriptor(const Atom *atom)
 {
-	if (atom->kind == ATOM_LOOKUP)
-		return ExecCleanTypeFromTL(atom->lookup->targetList);
+	if (atom->table == NULL)
+		return CreateTupleDescCopy(atom->columns);
+	if (atom->table->action != NULL)
+		return CreateTupleDescCopy(atom->table->columns);
 
 	Relation relation = relation_open(atom->table->relid, NoLock);
 	TupleDesc descriptor = CreateTupleDescCopy(RelationGetDescr(relation));
@@ -70,7 +78,7 @@ attribute_param(RulePlan *plan, int atom, Form_pg_attribute attribute, int locat
 {
 	Input input = {.atom = atom, .type = attribute->atttypid};
 
-	if (plan->atoms[atom].kind == ATOM_LOOKUP)
+	if (plan->atoms[atom].table == NULL)
 		input.index = attribute->attnum - 1;
 	else
 		input.column = pstrdup(NameStr(attribute->attname));
@@ -92,9 +100,9 @@ input_column(RulePlan *plan, int atom, const char *name, int location)
 {
 	const Atom *source = &plan->atoms[atom];
 
-	if (source->kind != ATOM_LOOKUP && strcmp(name, "at") == 0)
+	if (source->table != NULL && strcmp(name, "at") == 0)
 		return edge_param(plan, atom, EDGE_AT, location);
-	if (source->kind != ATOM_LOOKUP && strcmp(name, "since") == 0)
+	if (source->table != NULL && strcmp(name, "since") == 0)
 		return edge_param(plan, atom, EDGE_SINCE, location);
 
 	TupleDesc descriptor = atom_descriptor(source);

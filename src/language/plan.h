@@ -9,12 +9,16 @@
 #ifndef DEAL_PLAN_H
 #define DEAL_PLAN_H
 
+#include "common/action_type.h"
 #include "common/event_table.h"
 #include "language/syntax.h"
 
+/* Each label in the steps is an atom too, after those of the query. */
+#define MAX_LABELS 62
+
 /* The results of aggregates are bound as if by one more atom. */
-#define AGGREGATES MAX_ATOMS
-#define MAX_BINDINGS (MAX_ATOMS + 1)
+#define AGGREGATES MAX_LABELS
+#define MAX_BINDINGS (MAX_LABELS + 1)
 
 typedef uint64 AtomSet;
 
@@ -38,6 +42,7 @@ typedef struct Input
 	const char *column; /* of an event table; otherwise NULL, and: */
 	int index;			/* an Edge, a lookup's column or an aggregate */
 	Oid type;
+	bool is_in_steps; /* so a run must remember it while it waits */
 } Input;
 
 /* The outcomes of comparing two values. */
@@ -115,6 +120,13 @@ typedef struct Atom
 
 	/* ATOM_LOOKUP */
 	Query *lookup;
+
+	/* ATOM_LOOKUP, ATOM_CALL and ATOM_PARAMETERS */
+	TupleDesc columns;
+
+	/* ATOM_WATCH, whose probe has what can be tested as an event arrives */
+	List *deferred;			 /* Conditions on labels that are bound later */
+	const struct Step *step; /* NULL for UNTIL */
 } Atom;
 
 typedef struct Aggregate
@@ -130,30 +142,6 @@ typedef struct Output
 	Expr *expr;
 } Output;
 
-typedef struct Parameter
-{
-	const char *name;
-	Oid type;
-	int32 typmod;
-} Parameter;
-
-typedef struct ActionType
-{
-	int32 id;
-	Oid marker; /* the function that stands for it in PostgreSQL's catalogs */
-	const char *schema;
-	const char *name;
-	List *parameters;
-	Duration expires; /* or UNBOUNDED */
-} ActionType;
-
-typedef struct Step
-{
-	const ActionType *action;
-	List *arguments; /* Outputs, in the order of the parameters */
-	Duration delay;
-} Step;
-
 typedef struct Detection
 {
 	RangeVar *name;
@@ -162,6 +150,46 @@ typedef struct Detection
 	List *missing;			 /* those that the table lacks */
 } Detection;
 
+/* The columns of an ATOM_CALL. */
+enum
+{
+	CALL_ID,
+	CALL_STATUS,
+	CALL_RESULT,
+	CALL_ERROR,
+	CALL_COLUMNS
+};
+
+typedef struct Step Step;
+
+typedef struct Branch
+{
+	int atom;	/* its lookup or event, or -1 */
+	Expr *expr; /* its condition or name */
+	Expr *cost;
+	Step *first;
+} Branch;
+
+/* Steps form a graph.  NULL is the end of the run, or of one row's branch. */
+struct Step
+{
+	StepKind kind;
+	int number; /* its place in the plan's list */
+	Step *next;
+	Duration interval;
+	AtomSet after; /* the calls that it depends on, waits for, or counts from */
+	Expr *expr;	   /* of AT or FAIL */
+
+	const ActionType *action;
+	List *arguments; /* Outputs, in the order of the parameters */
+	int label;		 /* or -1 */
+	AtomSet watches; /* that begin when this call is made */
+
+	Detection *emission;
+	List *branches;
+	Step *otherwise;
+};
+
 typedef struct RulePlan
 {
 	const char *text;
@@ -169,8 +197,10 @@ typedef struct RulePlan
 
 	Atom *atoms;
 	int natoms;
+	int nquery; /* of them, in the query; 0 for named steps */
 	AtomSet positives;
 	AtomSet waiting; /* NOT and COLLECT */
+	AtomSet watches;
 	Duration all_within;
 
 	List *where; /* Conditions left for a complete match */
@@ -181,9 +211,17 @@ typedef struct RulePlan
 	Duration cooldown;
 
 	Detection *detection; /* or NULL, and: */
-	List *steps;
+	List *steps;		  /* all of them, from the first */
+	int until;			  /* its atom, or -1 */
+	List *detections;	  /* of DETECT and EMIT */
 
 	List *expressions; /* all of them as written, for their dependencies */
+	List *queried;	   /* the OIDs of the relations that its subqueries name */
+
+	/* only while planning */
+	AtomSet visible;
+	AtomSet awaited;
+	bool is_in_steps;
 } RulePlan;
 
 /* How the planner finds what names stand for.  Both return NULL if nothing. */
@@ -194,10 +232,19 @@ typedef struct Vocabulary
 } Vocabulary;
 
 extern RulePlan *plan_rule(const char *text, const Vocabulary *vocabulary);
+extern RulePlan *plan_named_steps(const char *name, const char *parameters,
+								  const char *text, const Vocabulary *vocabulary);
 extern List *plan_parameters(const char *text);
-extern List *plan_sources(const RulePlan *plan);
+extern List *plan_sources(const RulePlan *plan, AtomSet atoms);
 extern void plan_check_access(const RulePlan *plan);
 extern void plan_check_queries(const RulePlan *plan);
+
+/* The atoms that take events. */
+static inline AtomSet
+plan_listeners(const RulePlan *plan)
+{
+	return plan->positives | plan->waiting | plan->watches;
+}
 
 static inline const Input *
 plan_input(const RulePlan *plan, const Param *param)
@@ -205,6 +252,7 @@ plan_input(const RulePlan *plan, const Param *param)
 	return list_nth(plan->inputs, param->paramid - 1);
 }
 
+extern int plan_find_input(const RulePlan *plan, const Input *input);
 extern const Input *plan_bare_input(const RulePlan *plan, const Expr *expr);
 extern AtomSet plan_atoms_of(const RulePlan *plan, const void *expr);
 

@@ -12,61 +12,14 @@
 #include "nodes/nodeFuncs.h"
 #include "port/pg_bitutils.h"
 
-#include "language/access.h"
+#include "language/atoms.h"
 #include "language/conditions.h"
 #include "language/head.h"
 #include "language/inference.h"
 #include "language/probes.h"
 #include "language/scope.h"
 #include "language/source.h"
-
-static List *
-analyze_filter(RulePlan *plan, int atom, Node *raw)
-{
-	if (raw == NULL)
-		return NIL;
-
-	Expr *filter = scope_filter(plan, atom, raw);
-	Node *unrepeatable = find_unrepeatable(plan, filter);
-
-	if (unrepeatable != NULL)
-		source_error(plan->text, exprLocation(unrepeatable),
-					 ERRCODE_INVALID_OBJECT_DEFINITION,
-					 errmsg("a filter must give the same answer every time"),
-					 errhint("Subqueries, the clock and functions that are not IMMUTABLE "
-							 "belong in WHERE or in a lookup."));
-	return conditions_split(plan, filter);
-}
-
-/* Returns the conditions of the atom's filter. */
-static List *
-add_atom(RulePlan *plan, const AtomSyntax *syntax, const Vocabulary *vocabulary)
-{
-	int index = plan->natoms++;
-	Atom *atom = &plan->atoms[index];
-
-	if (syntax->label.name != NULL &&
-		scope_find_label(plan, syntax->label.name, index) >= 0)
-		source_error(plan->text, syntax->label.location, ERRCODE_DUPLICATE_ALIAS,
-					 errmsg("label \"%s\" is defined more than once", syntax->label.name),
-					 errhint("Give each atom a label of its own."));
-	atom->kind = syntax->kind;
-	atom->label = syntax->label.name;
-	atom->location = syntax->location;
-	if (atom->kind == ATOM_LOOKUP)
-	{
-		atom->lookup = scope_lookup(plan, index, syntax->lookup);
-		return NIL;
-	}
-
-	atom->table = access_event_table(plan, syntax->table, vocabulary);
-	access_check_source(plan, atom->table->relid, syntax->table->location);
-	if (atom->kind == ATOM_EVENT)
-		plan->positives |= ATOM_BIT(index);
-	else
-		plan->waiting |= ATOM_BIT(index);
-	return analyze_filter(plan, index, syntax->filter);
-}
+#include "language/steps.h"
 
 static void
 place_window_conditions(RulePlan *plan, int index, const List *conditions)
@@ -146,10 +99,10 @@ plan_query(RulePlan *plan, const QuerySyntax *query, const Vocabulary *vocabular
 	List *conditions = NIL;
 	ListCell *cell;
 
-	plan->atoms = palloc0(list_length(query->atoms) * sizeof(Atom));
 	plan->all_within = query->all_within;
 	foreach(cell, query->atoms)
-		filters[foreach_current_index(cell)] = add_atom(plan, lfirst(cell), vocabulary);
+		filters[foreach_current_index(cell)] = atom_add(plan, lfirst(cell), vocabulary);
+	plan->nquery = plan->natoms;
 	if (plan->positives == 0)
 		source_error(plan->text, plan->atoms[0].location,
 					 ERRCODE_INVALID_OBJECT_DEFINITION,
@@ -169,34 +122,85 @@ plan_query(RulePlan *plan, const QuerySyntax *query, const Vocabulary *vocabular
 	plan_joins(plan, conditions);
 
 	if (query->having != NULL)
-		plan->having = conditions_split(plan, scope_having(plan, query->having));
+		plan->having =
+			conditions_split(plan, scope_having(plan, query->having, "HAVING"));
+}
+
+static bool
+find_queried(Node *node, RulePlan *plan)
+{
+	if (node == NULL)
+		return false;
+	if (IsA(node, RangeTblEntry))
+	{
+		if (((RangeTblEntry *) node)->rtekind == RTE_RELATION)
+			plan->queried =
+				list_append_unique_oid(plan->queried, ((RangeTblEntry *) node)->relid);
+		return false;
+	}
+	if (IsA(node, Query))
+		return query_tree_walker((Query *) node, find_queried, plan,
+								 QTW_EXAMINE_RTES_BEFORE);
+	return expression_tree_walker(node, find_queried, plan);
+}
+
+static RulePlan *
+begin_plan(const char *text, ErrorContextCallback *callback)
+{
+	RulePlan *plan = palloc0(sizeof(RulePlan));
+
+	plan->text = pstrdup(text);
+	plan->atoms = palloc(MAX_LABELS * sizeof(Atom));
+	plan->until = -1;
+	source_begin(callback, plan->text);
+	return plan;
+}
+
+static RulePlan *
+finish_plan(RulePlan *plan, ErrorContextCallback *callback)
+{
+	source_end(callback);
+	(void) find_queried((Node *) plan->expressions, plan);
+	plan->atoms = repalloc(plan->atoms, plan->natoms * sizeof(Atom));
+	return plan;
 }
 
 /* Names are resolved, and privileges checked, as the current user. */
 RulePlan *
 plan_rule(const char *text, const Vocabulary *vocabulary)
 {
-	RulePlan *plan = palloc0(sizeof(RulePlan));
 	ErrorContextCallback callback;
-
-	plan->text = pstrdup(text);
-	source_begin(&callback, plan->text);
-
+	RulePlan *plan = begin_plan(text, &callback);
 	RuleSyntax *syntax = parse_rule(plan->text);
 
 	plan_query(plan, &syntax->query, vocabulary);
 	head_plan(plan, syntax, vocabulary);
-	source_end(&callback);
-	return plan;
+	if (syntax->detect == NULL)
+		steps_plan(plan, syntax->until, syntax->steps, vocabulary);
+	return finish_plan(plan, &callback);
 }
 
-/* The ids of the event tables that a rule reads. */
+/* The steps of an action.  Its parameters are the first atom. */
+RulePlan *
+plan_named_steps(const char *name, const char *parameters, const char *text,
+				 const Vocabulary *vocabulary)
+{
+	TupleDesc columns = parameters_describe(plan_parameters(parameters));
+	ErrorContextCallback callback;
+	RulePlan *plan = begin_plan(text, &callback);
+
+	atom_add_values(plan, ATOM_PARAMETERS, (Label){pstrdup(name), -1}, columns);
+	steps_plan(plan, NULL, parse_named_steps(plan->text), vocabulary);
+	return finish_plan(plan, &callback);
+}
+
+/* The ids of the event tables that some of a rule's atoms read. */
 List *
-plan_sources(const RulePlan *plan)
+plan_sources(const RulePlan *plan, AtomSet atoms)
 {
 	List *sources = NIL;
 
-	foreach_atom(atom, plan, plan->positives | plan->waiting)
+	foreach_atom(atom, plan, atoms)
 		sources = list_append_unique_int(sources, plan->atoms[atom].table->id);
 	return sources;
 }

@@ -20,6 +20,7 @@
 #include "utils/rel.h"
 
 #include "language/aggregates.h"
+#include "language/atoms.h"
 #include "language/inputs.h"
 #include "language/scope.h"
 #include "language/source.h"
@@ -27,15 +28,14 @@
 typedef struct Scope
 {
 	RulePlan *plan;
-	int visible; /* the atoms before this one */
-	int own;	 /* whose filter this is, or -1 */
+	int own; /* whose filter this is, or -1 */
 } Scope;
 
-/* Searches the first `limit` atoms; returns -1 if none has the label. */
+/* Returns -1 if no atom that is visible has the label. */
 int
-scope_find_label(const RulePlan *plan, const char *label, int limit)
+scope_find_label(const RulePlan *plan, const char *label)
 {
-	for (int i = 0; i < limit; i++)
+	foreach_atom(i, plan, plan->visible)
 		if (plan->atoms[i].label != NULL && strcmp(plan->atoms[i].label, label) == 0)
 			return i;
 	return -1;
@@ -47,10 +47,7 @@ column_error(const Scope *scope, int atom, const char *name, int location)
 	const Atom *source = &scope->plan->atoms[atom];
 
 	source_error(scope->plan->text, location, ERRCODE_UNDEFINED_COLUMN,
-				 source->kind == ATOM_LOOKUP
-					 ? errmsg("lookup \"%s\" has no column \"%s\"", source->label, name)
-					 : errmsg("event table \"%s\" has no column \"%s\"",
-							  get_rel_name(source->table->relid), name),
+				 errmsg("%s has no column \"%s\"", atom_description(source), name),
 				 errhint("Its columns are %s.", input_column_list(source)));
 }
 
@@ -67,16 +64,21 @@ resolve_column(const Scope *scope, int atom, const char *name, int location)
 static int
 visible_atom(const Scope *scope, const char *label, int location)
 {
-	int atom = scope_find_label(scope->plan, label, scope->visible);
+	int atom = scope_find_label(scope->plan, label);
 
 	if (atom >= 0 && atom != scope->own && scope->plan->atoms[atom].kind == ATOM_NOT)
 		source_error(scope->plan->text, location, ERRCODE_INVALID_COLUMN_REFERENCE,
 					 errmsg("label \"%s\" stands for an event that is absent", label),
 					 errhint("The label of a NOT can be used only in its own filter."));
+	if (atom >= 0 && scope->plan->atoms[atom].kind == ATOM_CALL &&
+		(scope->plan->awaited & ATOM_BIT(atom)) == 0)
+		source_error(scope->plan->text, location, ERRCODE_INVALID_COLUMN_REFERENCE,
+					 errmsg("action \"%s\" may not have ended yet", label),
+					 errhint("Put WAIT %s; before this step.", quote_identifier(label)));
 	return atom;
 }
 
-/* A name by itself is a column of the filter's source, or a whole event. */
+/* A name by itself is a column of the filter's source, a parameter, or a whole event. */
 static Node *
 resolve_bare_name(const Scope *scope, const char *name, int location, bool in_subquery)
 {
@@ -84,6 +86,8 @@ resolve_bare_name(const Scope *scope, const char *name, int location, bool in_su
 
 	if (scope->own >= 0)
 		column = input_column(scope->plan, scope->own, name, location);
+	if (column == NULL && scope->plan->atoms[0].kind == ATOM_PARAMETERS)
+		column = input_column(scope->plan, 0, name, location);
 	if (column != NULL)
 		return column;
 
@@ -165,7 +169,7 @@ analyze_condition(Scope *scope, Node *raw, ParseExprKind kind, const char *claus
 Expr *
 scope_filter(RulePlan *plan, int atom, Node *raw)
 {
-	Scope scope = {plan, atom + 1, atom};
+	Scope scope = {plan, atom};
 
 	return analyze_condition(&scope, raw, EXPR_KIND_WHERE, "filter");
 }
@@ -173,23 +177,24 @@ scope_filter(RulePlan *plan, int atom, Node *raw)
 Expr *
 scope_where(RulePlan *plan, Node *raw)
 {
-	Scope scope = {plan, plan->natoms, -1};
+	Scope scope = {plan, -1};
 
 	return analyze_condition(&scope, raw, EXPR_KIND_WHERE, "WHERE");
 }
 
+/* A condition that may use aggregates. */
 Expr *
-scope_having(RulePlan *plan, Node *raw)
+scope_having(RulePlan *plan, Node *raw, const char *clause)
 {
-	Scope scope = {plan, plan->natoms, -1};
+	Scope scope = {plan, -1};
 
-	return analyze_condition(&scope, raw, EXPR_KIND_HAVING, "HAVING");
+	return analyze_condition(&scope, raw, EXPR_KIND_HAVING, clause);
 }
 
 Query *
-scope_lookup(RulePlan *plan, int atom, SubLink *raw)
+scope_lookup(RulePlan *plan, SubLink *raw)
 {
-	Scope scope = {plan, atom, -1};
+	Scope scope = {plan, -1};
 	ParseState *pstate = begin_analysis(&scope);
 
 	/* As EXISTS it may have any number of columns, and cannot modify tables. */
@@ -223,7 +228,7 @@ Expr *
 scope_output(RulePlan *plan, Node *raw, const Parameter *target)
 {
 	static const Parameter as_text = {"", TEXTOID, -1};
-	Scope scope = {plan, plan->natoms, -1};
+	Scope scope = {plan, -1};
 	ParseState *pstate = begin_analysis(&scope);
 	Node *expr =
 		transformExpr(pstate, aggregates_prepare(plan, raw), EXPR_KIND_SELECT_TARGET);

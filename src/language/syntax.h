@@ -9,7 +9,7 @@
 
 #include "nodes/parsenodes.h"
 
-#include "common/times.h"
+#include "common/action_type.h"
 
 #define MAX_ATOMS 32
 #define MAX_ASSIGNMENTS 1000 /* in one list */
@@ -27,6 +27,11 @@ typedef enum AtomKind
 	ATOM_NOT,
 	ATOM_COLLECT,
 	ATOM_LOOKUP,
+
+	/* only in steps */
+	ATOM_WATCH, /* WHEN and UNTIL */
+	ATOM_CALL,	/* the label of an action */
+	ATOM_PARAMETERS,
 } AtomKind;
 
 typedef enum WindowKind
@@ -53,7 +58,8 @@ typedef struct AtomSyntax
 	AtomKind kind;
 	int location;
 	Label label;
-	RangeVar *table;
+	RangeVar *table; /* or an action, with: */
+	ActionOutcome outcome;
 	Node *filter; /* or NULL */
 	WindowSyntax window;
 	SubLink *lookup;
@@ -76,19 +82,52 @@ typedef struct Assignment
 	Node *value;
 } Assignment;
 
-/* What DETECT writes, or an action that a step calls. */
+/* What DETECT or EMIT writes, or an action that a step calls. */
 typedef struct CallSyntax
 {
 	RangeVar *name;
 	List *assignments;
-	Duration delay;
 } CallSyntax;
+
+typedef enum StepKind
+{
+	STEP_CALL,
+	STEP_IF,
+	STEP_SLEEP,	 /* WAIT interval */
+	STEP_AWAIT,	 /* WAIT label */
+	STEP_LISTEN, /* WAIT ... WHEN */
+	STEP_PROPOSE,
+	STEP_EMIT,
+	STEP_FAIL,
+} StepKind;
+
+/* An IF or ELSIF, a WHEN, or an OPTION. */
+typedef struct BranchSyntax
+{
+	AtomSyntax *atom; /* its lookup or event, or NULL */
+	Node *expr;		  /* its condition or name */
+	Node *cost;
+	List *steps;
+} BranchSyntax;
+
+typedef struct StepSyntax
+{
+	StepKind kind;
+	Label label;
+	CallSyntax *call;
+	List *after; /* of Label */
+	Duration interval;
+	Node *expr; /* of AT or FAIL */
+	List *branches;
+	List *otherwise;
+} StepSyntax;
 
 typedef struct RuleSyntax
 {
 	CallSyntax *detect; /* NULL for a reaction */
 	QuerySyntax query;
-	List *steps; /* of CallSyntax */
+	AtomSyntax *until;
+	List *steps;
 } RuleSyntax;
 
 typedef struct ParameterSyntax
@@ -98,6 +137,7 @@ typedef struct ParameterSyntax
 } ParameterSyntax;
 
 extern RuleSyntax *parse_rule(const char *text);
+extern List *parse_named_steps(const char *text);
 extern List *parse_parameters(const char *text);
 
 #endif

@@ -77,7 +77,7 @@ make_bound(TimeBound bound)
 static int
 find_anchor(const RulePlan *plan, int atom, const Label *label)
 {
-	int anchor = scope_find_label(plan, label->name, plan->natoms);
+	int anchor = scope_find_label(plan, label->name);
 
 	if (anchor < 0)
 		source_error(plan->text, label->location, ERRCODE_UNDEFINED_TABLE,
@@ -97,7 +97,7 @@ refuse_open_window(const RulePlan *plan, const Atom *atom, const WindowSyntax *w
 				 atom->label != NULL
 					 ? errmsg("the window of \"%s\" has no time bound", atom->label)
 					 : errmsg("the window of NOT %s has no time bound",
-							  get_rel_name(atom->table->relid)),
+							  event_table_name(atom->table)),
 				 errhint("Add WITHIN and an interval."));
 }
 
@@ -167,7 +167,7 @@ static Distances *
 close_constraints(const RulePlan *plan, const Duration *spans)
 {
 	Distances *distances = palloc(sizeof(Distances));
-	int nedges = 2 * plan->natoms;
+	int nedges = 2 * plan->nquery;
 
 	for (int u = 0; u < nedges; u++)
 		for (int v = 0; v < nedges; v++)

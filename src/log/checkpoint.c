@@ -6,7 +6,7 @@
 
 #include "utils/memutils.h"
 
-#include "catalog/query.h"
+#include "catalog/table.h"
 #include "log/checkpoint.h"
 
 #define PARTS_PER_FETCH 64

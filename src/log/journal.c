@@ -7,6 +7,7 @@
  */
 #include "postgres.h"
 
+#include "catalog/table.h"
 #include "log/journal.h"
 
 static Argument
@@ -20,19 +21,39 @@ arg_gaps(const List *gaps)
 }
 
 void
-journal_write(const Progress *progress, const LogReader *reader, Batch *derived)
+journal_write(const Progress *progress, const LogReader *reader, int32 nparts)
 {
 	const LogPosition *position = &progress->position;
 
-	catalog_insert("cycle",
-				   ARGUMENTS(arg_int64(progress->cycle), arg_int64(position->highest),
-							 arg_int64(position->open), arg_int32(position->next_part),
-							 arg_int64(progress->clock_epoch),
-							 arg_time(progress->clock.now),
-							 arg_time(progress->clock.closed),
-							 arg_int64(progress->next_event_id), arg_gaps(position->gaps),
-							 arg_int64_array(reader->numbers, reader->nnumbers),
-							 {BYTEAOID, batch_datum(derived), batch_is_empty(derived)}));
+	catalog_insert(
+		"cycle",
+		ARGUMENTS(arg_int64(progress->cycle), arg_int64(position->highest),
+				  arg_int64(position->open), arg_int32(position->next_part),
+				  arg_int64(progress->clock_epoch), arg_time(progress->clock.now),
+				  arg_time(progress->clock.closed), arg_int64(progress->next_event_id),
+				  arg_gaps(position->gaps),
+				  arg_int64_array(reader->numbers, reader->nnumbers), arg_int32(nparts)));
+}
+
+void
+journal_write_part(int64 cycle, int32 part, Batch *derived)
+{
+	catalog_insert("cycle_part", ARGUMENTS(arg_int64(cycle), arg_int32(part),
+										   {BYTEAOID, batch_datum(derived), false}));
+}
+
+Datum
+journal_read_part(int64 cycle, int32 part)
+{
+	const Field *row = catalog_row(
+		"SELECT batch FROM deal_private.cycle_part WHERE cycle = $1 AND part = $2",
+		ARGUMENTS(arg_int64(cycle), arg_int32(part)));
+
+	if (row == NULL)
+		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
+				errmsg("part %d of cycle " INT64_FORMAT " is missing from deal's journal",
+					   part, cycle));
+	return row->value;
 }
 
 JournalEntry
@@ -43,7 +64,7 @@ journal_read(int64 cycle)
 
 	const Field *row =
 		catalog_row("SELECT highest, open, next_part, clock_epoch, clock, closed,"
-					" next_event_id, gaps, numbers, derived"
+					" next_event_id, gaps, numbers, nparts"
 					" FROM deal_private.cycle WHERE id = $1",
 					ARGUMENTS(arg_int64(cycle)));
 
@@ -65,7 +86,7 @@ journal_read(int64 cycle)
 
 	for (int i = 0; i < ngaps; i++)
 		position_add_gap(&progress.position, DatumGetInt64(gaps[i]));
-	return (JournalEntry){progress, row[8], row[9]};
+	return (JournalEntry){progress, row[8], DatumGetInt32(row[9].value)};
 }
 
 int64

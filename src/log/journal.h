@@ -22,11 +22,13 @@ typedef struct JournalEntry
 {
 	Progress progress;
 	Field numbers; /* of the transactions that the cycle read from */
-	Field derived; /* a batch of stamped events, tagged with the clock; or NULL */
+	int32 nparts;  /* batches of the events that it derived, tagged with the clock */
 } JournalEntry;
 
 extern void journal_write(const Progress *progress, const LogReader *reader,
-						  Batch *derived);
+						  int32 nparts);
+extern void journal_write_part(int64 cycle, int32 part, Batch *derived);
+extern Datum journal_read_part(int64 cycle, int32 part);
 extern JournalEntry journal_read(int64 cycle);
 extern int64 journal_last_cycle(void);
 extern void journal_trim(int64 from_cycle, int64 to_cycle);

@@ -59,14 +59,6 @@ position_add_gap(LogPosition *position, int64 number)
 	position->gaps = lappend(position->gaps, gap);
 }
 
-/* Whether everything up to a number has been read, but for gaps that are still empty. */
-bool
-position_has_passed(const LogPosition *position, int64 number)
-{
-	return position->highest >= number &&
-		   (position->open == 0 || position->open > number);
-}
-
 static List *
 fetch_listed(Argument numbers)
 {
@@ -138,6 +130,7 @@ log_read_new(const LogPosition *from)
 	LogReader *reader = create_reader(from);
 
 	reader->commits = fetch_unfinished(&reader->position);
+	reader->is_in_gaps = true;
 	return reader;
 }
 
@@ -165,6 +158,7 @@ fetch_commits(LogReader *reader)
 		" WHERE number > $1 ORDER BY number LIMIT " CppAsString2(COMMITS_PER_FETCH),
 		ARGUMENTS(arg_int64(reader->position.highest)));
 	reader->next_commit = 0;
+	reader->is_in_gaps = false;
 	reader->is_exhausted = list_length(reader->commits) < COMMITS_PER_FETCH;
 	MemoryContextSwitchTo(previous);
 }
@@ -269,4 +263,14 @@ log_newest(void)
 		"SELECT coalesce(max(number), 0) FROM deal_private.log", NO_ARGUMENTS));
 
 	return DatumGetInt64(row[0].value);
+}
+
+/* Whether all that the snapshot shows has been read, up to a number. */
+bool
+log_has_passed(const LogReader *reader, int64 number)
+{
+	const LogPosition *position = &reader->position;
+
+	return !reader->is_in_gaps && position->highest >= number &&
+		   (position->open == 0 || position->open > number);
 }

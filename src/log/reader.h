@@ -40,6 +40,7 @@ typedef struct LogReader
 	/* private */
 	int capacity;
 	const LogPosition *stop; /* when reading again */
+	bool is_in_gaps;
 	bool is_exhausted;
 	List *commits;
 	int next_commit;
@@ -62,12 +63,12 @@ log_batch_weight(const LogBatch *batch)
 
 extern LogPosition position_copy(const LogPosition *position);
 extern void position_add_gap(LogPosition *position, int64 number);
-extern bool position_has_passed(const LogPosition *position, int64 number);
 
 extern LogReader *log_read_new(const LogPosition *from);
 extern LogReader *log_read_again(const LogPosition *from, Field numbers,
 								 const LogPosition *to);
 extern bool log_next(LogReader *reader, LogBatch *batch);
+extern bool log_has_passed(const LogReader *reader, int64 number);
 extern int64 log_newest(void);
 
 #endif

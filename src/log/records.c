@@ -56,14 +56,3 @@ deal_log_advance(PG_FUNCTION_ARGS)
 	log_append(ITEM_ADVANCE, &record, sizeof(record));
 	PG_RETURN_VOID();
 }
-
-PG_FUNCTION_INFO_V1(deal_log_action_ended);
-
-Datum
-deal_log_action_ended(PG_FUNCTION_ARGS)
-{
-	ActionEndedRecord record = {PG_GETARG_INT64(0)};
-
-	log_append(ITEM_ACTION_ENDED, &record, sizeof(record));
-	PG_RETURN_VOID();
-}

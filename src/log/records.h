@@ -31,9 +31,13 @@ typedef struct AdvanceRecord
 	TimestampTz until;
 } AdvanceRecord;
 
-typedef struct ActionEndedRecord
+/* Someone other than the detector has issued an action or changed its status. */
+typedef struct ActionRecord
 {
-	int64 run_id;
-} ActionEndedRecord;
+	int64 id;
+	int32 type_id;
+	int32 status;
+	TimestampTz wake_at;
+} ActionRecord;
 
 #endif

@@ -15,7 +15,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
-#include "catalog/query.h"
+#include "catalog/table.h"
 #include "common/registry.h"
 #include "log/writer.h"
 
@@ -34,6 +34,7 @@ typedef struct Writer
 	int64 parts_id; /* ties the parts to their commit */
 	int32 nparts;
 	Mark *mark;
+	Oid log; /* the table, in case the extension is dropped meanwhile */
 } Writer;
 
 /* In TopTransactionContext; NULL until the transaction appends. */
@@ -72,6 +73,7 @@ start_writing(void)
 	Writer *started = palloc0(sizeof(Writer));
 
 	batch_init(&started->batch);
+	started->log = catalog_relation("log");
 	writer = started;
 	MemoryContextSwitchTo(previous);
 }
@@ -96,9 +98,12 @@ batch_with_room(Size size)
 	return &writer->batch;
 }
 
+/* In a new extension, a definition comes before any row. */
 void
 log_append(ItemKind kind, const void *body, Size size)
 {
+	if (writer != NULL && writer->log != catalog_relation("log"))
+		writer = NULL;
 	batch_add(batch_with_room(size), kind, body, size);
 }
 
@@ -117,8 +122,7 @@ log_is_written(void)
 static void
 write_commit(void)
 {
-	/* The transaction may have gone on to drop the extension. */
-	if (!log_is_written() || !OidIsValid(catalog_relation("log")))
+	if (!log_is_written() || writer->log != catalog_relation("log"))
 		return;
 
 	PushActiveSnapshot(GetTransactionSnapshot());
@@ -128,7 +132,7 @@ write_commit(void)
 							 arg_int32(writer->nparts),
 							 {BYTEAOID, batch_datum(&writer->batch), false}));
 	PopActiveSnapshot();
-	registry_wake_at_commit(false);
+	registry_wake_at_commit();
 }
 
 static void

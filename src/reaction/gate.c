@@ -1,10 +1,6 @@
 /*
  * gate.c
  *	  ONCE PER: which keys are busy or cooling down.
- *
- * A key is busy until its run is reported to have ended, or until the clock has
- * passed the time by which the run must have.  Without that second limit a
- * backlog would hold back matches that a detector in step lets through.
  */
 #include "postgres.h"
 
@@ -48,11 +44,11 @@ gate_create(Duration cooldown, Duration max_age)
 	return gate;
 }
 
-/* After this the key can hold nothing back. */
+/* After this its cooldown can hold nothing back. */
 TimestampTz
 gate_forget_time(const Gate *gate, const GateKey *key)
 {
-	return Max(key->busy_until, time_add(key->accepted_at, gate->memory));
+	return time_add(key->accepted_at, gate->memory);
 }
 
 static void
@@ -72,13 +68,13 @@ hold(Gate *gate, GateKey *key, TimestampTz at)
 
 /* Counts the match as held back if the answer is no. */
 bool
-gate_admits(Gate *gate, Jsonb *key, TimestampTz at, TimestampTz now)
+gate_admits(Gate *gate, Jsonb *key, TimestampTz at)
 {
 	GateKey *known = hash_search(gate->keys, &key, HASH_FIND, NULL);
 
 	if (known == NULL)
 		return true;
-	if (now >= known->busy_until &&
+	if (known->nruns == 0 &&
 		(gate->cooldown == 0 || time_add(known->accepted_at, gate->cooldown) <= at))
 		return true;
 	hold(gate, known, at);
@@ -93,7 +89,7 @@ sweep(Gate *gate, TimestampTz now)
 
 	hash_seq_init(&scan, gate->keys);
 	while ((known = hash_seq_search(&scan)) != NULL)
-		if (known->nheld == 0 && gate_forget_time(gate, known) < now)
+		if (known->nheld == 0 && known->nruns == 0 && gate_forget_time(gate, known) < now)
 		{
 			Jsonb *key = known->key;
 
@@ -103,9 +99,8 @@ sweep(Gate *gate, TimestampTz now)
 	gate->sweep_size = Max(2 * hash_get_num_entries(gate->keys), MIN_SWEEP_SIZE);
 }
 
-/* Starts a key's cooldown.  The caller may go on to make it busy. */
-GateKey *
-gate_accept(Gate *gate, Jsonb *key, TimestampTz at, TimestampTz now)
+static GateKey *
+enter_key(Gate *gate, Jsonb *key, TimestampTz now)
 {
 	bool is_found;
 
@@ -115,22 +110,34 @@ gate_accept(Gate *gate, Jsonb *key, TimestampTz at, TimestampTz now)
 	GateKey *known = hash_search(gate->keys, &key, HASH_ENTER, &is_found);
 
 	if (!is_found)
-	{
-		known->key =
-			memcpy(MemoryContextAlloc(gate->context, VARSIZE(key)), key, VARSIZE(key));
-		known->nheld = 0;
-	}
-	known->accepted_at = at;
-	known->run_id = 0;
-	known->busy_until = DT_NOBEGIN;
+		*known = (GateKey){.key = memcpy(MemoryContextAlloc(gate->context, VARSIZE(key)),
+										 key, VARSIZE(key)),
+						   .accepted_at = DT_NOBEGIN};
 	return known;
 }
 
+/* Starts a key's cooldown. */
+GateKey *
+gate_accept(Gate *gate, Jsonb *key, TimestampTz at, TimestampTz now)
+{
+	GateKey *known = enter_key(gate, key, now);
+
+	known->accepted_at = at;
+	return known;
+}
+
+/* A run has the key, until gate_release(). */
 void
-gate_release(Gate *gate, Jsonb *key, int64 run_id)
+gate_occupy(Gate *gate, Jsonb *key, TimestampTz now)
+{
+	enter_key(gate, key, now)->nruns++;
+}
+
+void
+gate_release(Gate *gate, Jsonb *key)
 {
 	GateKey *known = hash_search(gate->keys, &key, HASH_FIND, NULL);
 
-	if (known != NULL && known->run_id == run_id)
-		known->busy_until = DT_NOBEGIN;
+	if (known != NULL && known->nruns > 0)
+		known->nruns--;
 }

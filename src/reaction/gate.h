@@ -15,8 +15,7 @@ typedef struct GateKey
 {
 	Jsonb *key;
 	TimestampTz accepted_at; /* the time of its last accepted match */
-	int64 run_id;
-	TimestampTz busy_until; /* at the latest */
+	int nruns;
 
 	/* matches held back and not yet reported */
 	int64 nheld;
@@ -35,9 +34,10 @@ typedef struct Gate
 } Gate;
 
 extern Gate *gate_create(Duration cooldown, Duration max_age);
-extern bool gate_admits(Gate *gate, Jsonb *key, TimestampTz at, TimestampTz now);
+extern bool gate_admits(Gate *gate, Jsonb *key, TimestampTz at);
 extern GateKey *gate_accept(Gate *gate, Jsonb *key, TimestampTz at, TimestampTz now);
-extern void gate_release(Gate *gate, Jsonb *key, int64 run_id);
+extern void gate_occupy(Gate *gate, Jsonb *key, TimestampTz now);
+extern void gate_release(Gate *gate, Jsonb *key);
 extern TimestampTz gate_forget_time(const Gate *gate, const GateKey *key);
 
 #endif

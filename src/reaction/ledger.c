@@ -1,6 +1,6 @@
 /*
  * ledger.c
- *	  Making durable what rules do.
+ *	  Batching the writes of a cycle.
  *
  * Rows wait in memory and are inserted many at a time, all in the transaction
  * of the cycle.  Waiting also keeps them out of the guard's subtransaction,
@@ -8,17 +8,19 @@
  */
 #include "postgres.h"
 
+#include "access/xact.h"
 #include "utils/memutils.h"
 
 #include "engine/stamped.h"
+#include "log/journal.h"
 #include "reaction/ledger.h"
 
 #define MAX_WAITING_BYTES (4 * 1024 * 1024)
+#define MAX_JOURNAL_PART (1024 * 1024)
 
 typedef struct DerivedTuple
 {
 	Reaction *reaction;
-	Match span;
 	HeapTuple tuple;
 } DerivedTuple;
 
@@ -34,26 +36,14 @@ ledger_create(void)
 	return ledger;
 }
 
-static void
-add_row(Ledger *ledger, Incoming *rows, const Argument *values)
+void
+ledger_audit(Ledger *ledger, AuditEntry *entry)
 {
 	MemoryContext previous = MemoryContextSwitchTo(ledger->memory);
 
-	incoming_add(rows, values);
-	MemoryContextSwitchTo(previous);
-}
-
-/* Returns the entry's id. */
-int64
-ledger_audit(Ledger *ledger, const AuditEntry *entry)
-{
-	int64 id = catalog_next_id("audit_id");
-	MemoryContext previous = MemoryContextSwitchTo(ledger->memory);
-
-	audit_add(&ledger->entries, id, entry);
+	audit_add(&ledger->entries, entry);
 	MemoryContextSwitchTo(previous);
 	ledger->has_written = true;
-	return id;
 }
 
 void
@@ -64,57 +54,48 @@ ledger_note(Ledger *ledger, int32 event_id, const char *kind, TimestampTz at, Js
 }
 
 void
-ledger_store(Ledger *ledger, Reaction *reaction, HeapTuple tuple, const Match *match)
+ledger_store(Ledger *ledger, Reaction *reaction, Target *target, HeapTuple tuple)
 {
 	MemoryContext previous = MemoryContextSwitchTo(ledger->memory);
 	DerivedTuple *derived = palloc(sizeof(DerivedTuple));
-	Target *target = reaction->target;
 
-	*derived = (DerivedTuple){reaction, *match, heap_copytuple(tuple)};
+	*derived = (DerivedTuple){reaction, heap_copytuple(tuple)};
 	if (target->waiting == NIL)
 		ledger->targets = lappend(ledger->targets, target);
 	target->waiting = lappend(target->waiting, derived);
 	MemoryContextSwitchTo(previous);
 }
 
+static void
+flush_journal(Ledger *ledger)
+{
+	if (batch_is_empty(&ledger->derived))
+		return;
+	guard_release();
+	journal_write_part(ledger->cycle, ledger->nparts++, &ledger->derived);
+	ledger->journal_size += ledger->derived.bytes.len;
+	batch_clear(&ledger->derived);
+}
+
 void
 ledger_journal(Ledger *ledger, const Event *event, TimestampTz now)
 {
 	stamped_add(&ledger->derived, event, now);
-}
-
-void
-ledger_start_run(Ledger *ledger, const Reaction *reaction, int64 run_id, Jsonb *key)
-{
-	const Rule *rule = reaction->rule;
-
-	add_row(ledger, &ledger->runs,
-			ARGUMENTS(arg_int64(run_id), arg_int32(rule->id),
-					  arg_int32(reaction->version->id), arg_pointer(JSONBOID, key),
-					  arg_time(rule->engine->clock.now),
-					  arg_int32(list_length(rule->plan->steps))));
-}
-
-void
-ledger_issue(Ledger *ledger, const AuditEntry *issued, int64 audit_id,
-			 const ActionType *action, TimestampTz expiry)
-{
-	add_row(ledger, &ledger->actions,
-			ARGUMENTS(arg_int32(action->id), arg_int64(issued->action_id),
-					  arg_int32(issued->rule->id), arg_int64(issued->run_id),
-					  arg_int64(audit_id), arg_pointer(JSONBOID, issued->data),
-					  arg_time(issued->at), arg_time(expiry)));
-	ledger->has_issued = true;
+	if (ledger->derived.bytes.len >= MAX_JOURNAL_PART)
+		flush_journal(ledger);
 }
 
 void
 ledger_accept(Ledger *ledger, const Reaction *reaction, const GateKey *key)
 {
-	add_row(ledger, &ledger->acceptances,
-			ARGUMENTS(arg_int32(reaction->rule->id), arg_pointer(JSONBOID, key->key),
-					  arg_time(key->accepted_at), arg_id(key->run_id),
-					  arg_time(key->busy_until),
-					  arg_time(gate_forget_time(reaction->gate, key))));
+	MemoryContext previous = MemoryContextSwitchTo(ledger->memory);
+
+	incoming_add(&ledger->acceptances,
+				 ARGUMENTS(arg_time(key->accepted_at),
+						   arg_time(gate_forget_time(reaction->gate, key)),
+						   arg_int32(reaction->rule->id),
+						   arg_pointer(JSONBOID, key->key)));
+	MemoryContextSwitchTo(previous);
 }
 
 /* Has a reaction's counters stored with the next flush. */
@@ -131,7 +112,18 @@ ledger_count(Ledger *ledger, Reaction *reaction)
 	MemoryContextSwitchTo(previous);
 }
 
-/* If the table refuses the lot, finds the rows at fault and stores the others. */
+bool
+ledger_has_rows_for(const Ledger *ledger, const List *relations)
+{
+	ListCell *cell;
+
+	foreach(cell, ledger->targets)
+		if (list_member_oid(relations, ((Target *) lfirst(cell))->relid))
+			return true;
+	return false;
+}
+
+/* Only a change to the table since it was last looked at can make this fail. */
 static void
 flush_target(Target *target)
 {
@@ -149,9 +141,12 @@ flush_target(Target *target)
 	{
 		const DerivedTuple *derived = lfirst(cell);
 		const ErrorData *error = target_insert(target, list_make1(derived->tuple));
+		TimestampTz now = reactor_time(derived->reaction->reactor);
 
 		if (error != NULL)
-			react_to_error(derived->reaction, error, derived->span, NULL);
+			react_to_error(
+				derived->reaction, error,
+				reaction_entry(derived->reaction, "error", (Match){now, now, 0}));
 	}
 }
 
@@ -168,66 +163,44 @@ flush_counters(const List *counted)
 
 		reaction->events_reported =
 			reaction->rule != NULL ? rule_events_kept(reaction->rule) : 0;
-		incoming_add(&rows, ARGUMENTS(arg_int32(reaction->version->rule_id),
+		incoming_add(&rows, ARGUMENTS(arg_int64(catalog_next_id("rule_count_id")),
 									  arg_int64(counters->matches),
 									  arg_int64(counters->suppressed),
 									  arg_int64(counters->errors),
 									  arg_int64(reaction->events_reported),
+									  arg_int32(reaction->version->rule_id),
 									  arg_text(counters->last_error)));
 		if (counters->last_error != NULL)
 			pfree(counters->last_error);
 		*counters = (Counters){0};
 	}
-	catalog_load("INSERT INTO deal_private.rule_count"
-				 " (rule_id, matches, suppressed, errors, events_kept, last_error)"
-				 " SELECT * FROM incoming",
-				 &rows);
-}
-
-static void
-flush_rows(Ledger *ledger)
-{
-	ListCell *cell;
-
-	/* First, so that triggers on derived tables find their entries. */
-	audit_flush(&ledger->entries);
-	foreach(cell, ledger->targets)
-		flush_target(lfirst(cell));
-	audit_flush(&ledger->entries);
-
-	catalog_load("INSERT INTO deal_private.run"
-				 " (id, rule_id, version_id, key, started_at, open_actions)"
-				 " SELECT * FROM incoming",
-				 &ledger->runs);
-	catalog_load(
-		"INSERT INTO deal_private.action"
-		" (type_id, id, version_id, run_id, audit_id, args, due_at, expires_at, channel)"
-		" SELECT i.*, (SELECT channel FROM deal_private.action_type WHERE id = type_id)"
-		" FROM incoming AS i(type_id)",
-		&ledger->actions);
-	catalog_load(
-		"INSERT INTO deal_private.acceptance"
-		" (rule_id, key, at, run_id, busy_until, forget_at) SELECT * FROM incoming",
-		&ledger->acceptances);
-	flush_counters(ledger->counted);
+	catalog_insert_all("rule_count", &rows);
 }
 
 void
 ledger_flush(Ledger *ledger)
 {
 	MemoryContext previous = MemoryContextSwitchTo(ledger->memory);
+	ListCell *cell;
 
-	flush_rows(ledger);
+	foreach(cell, ledger->targets)
+		flush_target(lfirst(cell));
+	guard_release();
+	catalog_insert_all("audit", &ledger->entries);
+	catalog_insert_all("acceptance", &ledger->acceptances);
+	flush_counters(ledger->counted);
+	flush_journal(ledger);
+	CommandCounterIncrement();
+
 	MemoryContextSwitchTo(previous);
 	ledger->targets = ledger->counted = NIL;
 	MemoryContextReset(ledger->memory);
 }
 
-void
-ledger_flush_if_full(Ledger *ledger)
+bool
+ledger_is_full(const Ledger *ledger)
 {
-	if (MemoryContextMemAllocated(ledger->memory, false) > MAX_WAITING_BYTES)
-		ledger_flush(ledger);
+	return MemoryContextMemAllocated(ledger->memory, false) > MAX_WAITING_BYTES;
 }
 
 /* Cooldowns belong to the rule, not the version, so they survive replacing it. */
@@ -236,40 +209,13 @@ ledger_load_gate(Reaction *reaction, TimestampTz now)
 {
 	ListCell *cell;
 
-	foreach(cell, catalog_query("SELECT a.key, a.at, r.id, a.busy_until"
-								" FROM deal_private.acceptance a"
-								" LEFT JOIN deal_private.run r"
-								"  ON r.id = a.run_id AND r.open_actions > 0"
-								" WHERE a.rule_id = $1 ORDER BY a.id",
+	foreach(cell, catalog_query("SELECT key, at FROM deal_private.acceptance"
+								" WHERE rule_id = $1 ORDER BY at",
 								ARGUMENTS(arg_int32(reaction->rule->id))))
 	{
 		const Field *row = lfirst(cell);
-		GateKey *key = gate_accept(reaction->gate, DatumGetJsonbP(row[0].value),
-								   DatumGetTimestampTz(row[1].value), now);
 
-		if (!row[2].isnull)
-		{
-			key->run_id = DatumGetInt64(row[2].value);
-			key->busy_until = DatumGetTimestampTz(row[3].value);
-		}
+		(void) gate_accept(reaction->gate, DatumGetJsonbP(row[0].value),
+						   DatumGetTimestampTz(row[1].value), now);
 	}
-}
-
-/* A run ends with its last action, and its key is then free. */
-void
-ledger_end_action(Reactor *reactor, int64 run_id)
-{
-	const Field *row =
-		catalog_row("UPDATE deal_private.run SET open_actions = open_actions - 1,"
-					" ended_at = CASE WHEN open_actions = 1 THEN $2 END"
-					" WHERE id = $1 RETURNING rule_id, key, open_actions = 0",
-					ARGUMENTS(arg_int64(run_id), arg_time(reactor->engine->clock.now)));
-
-	if (row == NULL || row[1].isnull || !DatumGetBool(row[2].value))
-		return;
-
-	const Reaction *reaction = reactor_find(reactor, DatumGetInt32(row[0].value));
-
-	if (reaction != NULL && reaction->gate != NULL)
-		gate_release(reaction->gate, DatumGetJsonbP(row[1].value), run_id);
 }

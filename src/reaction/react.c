@@ -1,34 +1,24 @@
 /*
  * react.c
  *	  What a rule does about a match: detect an event, or start a run.
- *
- * All of the owner's code runs first.  If any of it fails, the match leaves
- * nothing but the error: no half-started run, and no cooldown.
  */
 #include "postgres.h"
 
 #include "audit/causes.h"
 #include "audit/particulars.h"
 #include "reaction/ledger.h"
+#include "reaction/run.h"
 
-typedef struct Firing
+AuditEntry
+reaction_entry(const Reaction *reaction, const char *kind, Match span)
 {
-	Reaction *reaction;
-	const Match *match;
-	Jsonb *key; /* of ONCE PER, or NULL */
-} Firing;
+	const RuleVersion *version = reaction->version;
 
-/* Returns the entry's id, or 0 in a dry run. */
-static int64
-record(Reaction *reaction, AuditEntry *entry, TimestampTz match_time)
-{
-	Reactor *reactor = reaction->reactor;
-
-	entry->rule = reaction->version;
-	if (reactor->ledger != NULL)
-		return ledger_audit(reactor->ledger, entry);
-	reactor->listener(entry, match_time, reactor->listener_argument);
-	return 0;
+	return (AuditEntry){.kind = kind,
+						.at = span.at,
+						.since = span.since,
+						.author = {version->persona->role, version->id,
+								   version->parameters == NULL ? version->id : 0}};
 }
 
 static Counters *
@@ -39,21 +29,19 @@ counters_of(Reaction *reaction)
 	return &reaction->counters;
 }
 
+/* Completes and records an entry of the kind "error". */
 void
-react_to_error(Reaction *reaction, const ErrorData *error, Match span, bytea *rows)
+react_to_error(Reaction *reaction, const ErrorData *error, AuditEntry entry)
 {
-	AuditEntry entry = {.kind = "error",
-						.at = span.at,
-						.since = span.since,
-						.data = particulars_of_error(error),
-						.rows = rows};
 	Counters *counters = counters_of(reaction);
 
 	if (counters->last_error != NULL)
 		pfree(counters->last_error);
-	counters->last_error = MemoryContextStrdup(reaction->memory, error->message);
+	counters->last_error =
+		MemoryContextStrdup(reaction->memory, clip_message(error->message));
 	counters->errors++;
-	(void) record(reaction, &entry, span.at);
+	entry.data = particulars_of_error(error);
+	reactor_record(reaction->reactor, &entry);
 }
 
 /* Reports what ONCE PER has held back, with one entry for each key. */
@@ -66,118 +54,64 @@ react_to_held(Reaction *reaction)
 	foreach(cell, gate->held)
 	{
 		GateKey *held = lfirst(cell);
-		AuditEntry entry = {
-			.kind = "suppressed",
-			.at = held->last_held,
-			.since = held->first_held,
-			.data = particulars(arg_text("key"), arg_pointer(JSONBOID, held->key),
-								arg_text("count"), arg_int64(held->nheld))};
+		AuditEntry entry = reaction_entry(reaction, "suppressed",
+										  (Match){held->last_held, held->first_held, 0});
 
+		entry.data = particulars(arg_text("key"), arg_pointer(JSONBOID, held->key),
+								 arg_text("count"), arg_int64(held->nheld));
 		counters_of(reaction)->suppressed += held->nheld;
 		held->nheld = 0;
-		(void) record(reaction, &entry, entry.at);
+		reactor_record(reaction->reactor, &entry);
 	}
 	list_free(gate->held);
 	gate->held = NIL;
 }
 
-static int64
-record_match(const Firing *firing, AuditEntry *entry)
+/*
+ * Writes the row of a DETECT or an EMIT whose columns have been evaluated, and
+ * feeds it to other rules.  A row that its table refuses is only an error, so a
+ * table that might refuse one gets it at once.  Returns whether it was taken.
+ */
+bool
+react_publish(Reaction *reaction, const StepState *step, AuditEntry entry, int depth)
 {
-	Reaction *reaction = firing->reaction;
-
-	entry->at = firing->match->at;
-	entry->since = firing->match->since;
-	if (reaction->reactor->ledger != NULL)
-		entry->rows = causes_of_match(reaction->rule);
-	counters_of(reaction)->matches++;
-	return record(reaction, entry, entry->at);
-}
-
-static void
-detect(const Firing *firing)
-{
-	Reaction *reaction = firing->reaction;
 	Reactor *reactor = reaction->reactor;
-	Target *target = reaction->target;
-	AuditEntry entry = {.kind = "detected",
-						.schema = target->schema,
-						.name = target->name,
-						.data = reaction->records->data};
-	int64 audit_id = record_match(firing, &entry);
-	HeapTuple tuple = target_form(target, firing->match, audit_id, reaction->records);
+	Target *target = step->target;
+	AuditEntry detected = entry;
+
+	detected.id = reactor->ledger != NULL ? catalog_next_id("audit_id") : 0;
+	detected.schema = target->schema;
+	detected.name = target->name;
+	detected.data = step->record.data;
+
+	HeapTuple tuple =
+		target_form(target, entry.at, entry.since, detected.id, &step->record);
+	const ErrorData *error = NULL;
+
+	if (reactor->ledger != NULL && target_may_refuse(target))
+		error = target_insert(target, list_make1(tuple));
+	else if (reactor->ledger != NULL)
+		ledger_store(reactor->ledger, reaction, target, tuple);
+	if (error != NULL)
+	{
+		entry.kind = "error";
+		react_to_error(reaction, error, entry);
+		reactor->failure = clip_message(error->message);
+		return false;
+	}
+
 	Row row = packer_pack(target->packer, tuple);
 
-	engine_derive(reactor->engine, target->decoder, &row);
-	if (reactor->ledger != NULL)
-		ledger_store(reactor->ledger, reaction, tuple, firing->match);
+	reactor_record(reactor, &detected);
+	engine_derive(reactor->engine, target->decoder, &row, depth);
+	return true;
 }
 
-/* Staleness counts from when the action would be due had its cause been on time. */
-static TimestampTz
-expiry_time(const Firing *firing, const Step *step, TimestampTz now)
+typedef struct Firing
 {
-	TimestampTz on_time = time_add(firing->match->at, firing->reaction->rule->lateness);
-
-	if (step->action->expires == UNBOUNDED)
-		return DT_NOEND;
-	return time_add(Min(on_time, now), step->delay + step->action->expires);
-}
-
-/* Returns the time by which the action will have ended, if nothing holds it. */
-static TimestampTz
-issue(const Firing *firing, int index, int64 run_id, int64 cause_id)
-{
-	Reaction *reaction = firing->reaction;
-	Ledger *ledger = reaction->reactor->ledger;
-	const Step *step = list_nth(reaction->rule->plan->steps, index);
-	TimestampTz now = reaction->rule->engine->clock.now;
-	TimestampTz due = time_add(now, step->delay);
-	TimestampTz expiry = expiry_time(firing, step, now);
-	AuditEntry entry = {.kind = "issued",
-						.at = due,
-						.since = due,
-						.schema = step->action->schema,
-						.name = step->action->name,
-						.data = reaction->records[index].data,
-						.run_id = run_id,
-						.action_id = ledger != NULL ? catalog_next_id("action_id") : 0,
-						.cause_id = cause_id};
-	int64 audit_id = record(reaction, &entry, firing->match->at);
-
-	/* A dry run takes actions to succeed when they are due. */
-	if (ledger == NULL)
-		return due;
-	ledger_issue(ledger, &entry, audit_id, step->action, expiry);
-	return expiry;
-}
-
-static void
-start_run(const Firing *firing, GateKey *gate_key)
-{
-	Reaction *reaction = firing->reaction;
-	Ledger *ledger = reaction->reactor->ledger;
-	AuditEntry entry = {
-		.kind = "fired",
-		.data = particulars(arg_text("key"), arg_pointer(JSONBOID, firing->key)),
-		.run_id = ledger != NULL ? catalog_next_id("run_id") : 0};
-	int64 audit_id = record_match(firing, &entry);
-	TimestampTz end = DT_NOBEGIN;
-
-	for (int i = 0; i < list_length(reaction->rule->plan->steps); i++)
-	{
-		TimestampTz action_end = issue(firing, i, entry.run_id, audit_id);
-
-		end = Max(end, action_end);
-	}
-	if (ledger != NULL)
-		ledger_start_run(ledger, reaction, entry.run_id, firing->key);
-	if (gate_key != NULL)
-	{
-		gate_key->run_id = entry.run_id;
-		gate_key->busy_until = end;
-	}
-}
+	Reaction *reaction;
+	Jsonb *key; /* of ONCE PER, or NULL */
+} Firing;
 
 static void
 evaluate_key(void *argument)
@@ -191,40 +125,64 @@ evaluate_key(void *argument)
 }
 
 static void
-evaluate_records(void *argument)
+evaluate_columns(void *argument)
 {
 	Reaction *reaction = argument;
-	int count = Max(list_length(reaction->rule->plan->steps), 1);
 
-	for (int i = 0; i < count; i++)
-		record_evaluate(&reaction->records[i], reaction->rule);
+	record_evaluate(&reaction->detection.record, reaction->rule);
+}
+
+static AuditEntry
+match_entry(const Reaction *reaction, const char *kind, const Match *match)
+{
+	AuditEntry entry = reaction_entry(reaction, kind, *match);
+
+	if (reaction->reactor->ledger != NULL)
+		entry.rows = causes_of_match(reaction->rule);
+	return entry;
+}
+
+static bool
+detect(Reaction *reaction, const Match *match)
+{
+	Rule *rule = reaction->rule;
+
+	return rule_run(rule, evaluate_columns, reaction, rule->plan->positives) &&
+		   react_publish(reaction, &reaction->detection,
+						 match_entry(reaction, "detected", match), match->depth);
+}
+
+static bool
+fire(Reaction *reaction, const Match *match, Jsonb *key)
+{
+	return rule_is_allowed(reaction->rule) &&
+		   run_start(reaction, match_entry(reaction, "fired", match), key, match->depth);
 }
 
 void
 react_to_match(Sink *sink, Rule *rule, const Match *match)
 {
 	Reaction *reaction = rule->client;
-	Ledger *ledger = reaction->reactor->ledger;
-	Firing firing = {reaction, match, NULL};
-	TimestampTz now = rule->engine->clock.now;
-	GateKey *gate_key = NULL;
+	Reactor *reactor = reaction->reactor;
+	Gate *gate = reaction->gate;
+	Firing firing = {reaction, NULL};
 
-	if (reaction->gate != NULL &&
-		!(rule_run(rule, evaluate_key, &firing, rule->plan->positives) &&
-		  gate_admits(reaction->gate, firing.key, match->at, now)))
-		return;
-	if (!rule_run(rule, evaluate_records, reaction, rule->plan->positives))
+	if (gate != NULL && !(rule_run(rule, evaluate_key, &firing, rule->plan->positives) &&
+						  gate_admits(gate, firing.key, match->at)))
 		return;
 
-	if (reaction->gate != NULL)
-		gate_key = gate_accept(reaction->gate, firing.key, match->at, now);
-	if (reaction->target != NULL)
-		detect(&firing);
-	else
-		start_run(&firing, gate_key);
+	if (rule->plan->detection != NULL ? detect(reaction, match)
+									  : fire(reaction, match, firing.key))
+	{
+		counters_of(reaction)->matches++;
+		if (gate != NULL && gate->cooldown > 0)
+		{
+			const GateKey *key =
+				gate_accept(gate, firing.key, match->at, rule->engine->clock.now);
 
-	if (ledger != NULL && gate_key != NULL)
-		ledger_accept(ledger, reaction, gate_key);
-	if (ledger != NULL)
-		ledger_flush_if_full(ledger);
+			if (reactor->ledger != NULL)
+				ledger_accept(reactor->ledger, reaction, key);
+		}
+	}
+	reactor_flush_if_full(reactor);
 }

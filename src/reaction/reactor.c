@@ -1,17 +1,19 @@
 /*
  * reactor.c
  *	  An engine together with what its rules do about their matches.
- *
- * A live reactor hands everything to a ledger, which makes it durable.  A dry
- * one, for replay, only tells a listener what the audit log would have got.
  */
 #include "postgres.h"
 
+#include "miscadmin.h"
 #include "utils/memutils.h"
 
 #include "audit/causes.h"
 #include "audit/particulars.h"
 #include "reaction/ledger.h"
+#include "reaction/run.h"
+
+/* Runs and actions are stored in lots of about this many. */
+#define MAX_CHANGED_RUNS 2000
 
 typedef struct ReactionSlot
 {
@@ -19,25 +21,62 @@ typedef struct ReactionSlot
 	Reaction *reaction;
 } ReactionSlot;
 
-/* The clock's time, or the real one before a data clock has started. */
-static TimestampTz
-present_time(const Reactor *reactor)
+static Match
+instant(TimestampTz time)
 {
-	TimestampTz now = reactor->engine->clock.now;
-
-	return now != DT_NOBEGIN ? now : GetCurrentTimestamp();
+	return (Match){time, time, 0};
 }
 
 static void
 on_failure(Sink *sink, Rule *rule, const ErrorData *error, AtomSet culprits)
 {
+	Reactor *reactor = (Reactor *) sink;
 	Match span = {.at = DT_NOBEGIN, .since = DT_NOEND};
+
+	/* What a run has remembered of an event is no row. */
+	if (reactor->running != NULL)
+	{
+		react_to_error(rule->client, error, strand_entry(reactor->running, "error"));
+		reactor->failure = clip_message(error->message);
+		return;
+	}
 
 	foreach_atom(atom, rule->plan, culprits)
 		match_include(&span, rule->bound[atom]);
-	react_to_error(rule->client, error, span, causes_of_failure(rule, culprits));
-	if (((Reactor *) sink)->ledger != NULL)
-		ledger_flush_if_full(((Reactor *) sink)->ledger);
+
+	AuditEntry entry = reaction_entry(
+		rule->client, "error", culprits != 0 ? span : instant(reactor_time(reactor)));
+
+	entry.rows = causes_of_atoms(rule, culprits);
+	react_to_error(rule->client, error, entry);
+	if (reactor->ledger != NULL && ledger_is_full(reactor->ledger))
+		ledger_flush(reactor->ledger);
+}
+
+static void
+on_errands(Sink *sink)
+{
+	Reactor *reactor = (Reactor *) sink;
+	MemoryContext previous = MemoryContextSwitchTo(reactor->errand_memory);
+
+	while (strand_resume_next(reactor) || scheduler_review_next(reactor->scheduler))
+	{
+		CHECK_FOR_INTERRUPTS();
+		reactor_flush_if_full(reactor);
+		MemoryContextReset(reactor->errand_memory);
+	}
+	reactor->engine->has_errands = false;
+	MemoryContextSwitchTo(previous);
+}
+
+/* A lookup is to see the detections made so far, however they are batched. */
+static void
+on_querying(Sink *sink, const List *relations)
+{
+	Ledger *ledger = ((Reactor *) sink)->ledger;
+
+	if (ledger != NULL && ledger_has_rows_for(ledger, relations))
+		ledger_flush(ledger);
 }
 
 static void
@@ -47,7 +86,7 @@ on_unreadable(Sink *sink, int32 event_id, const ErrorData *error)
 
 	if (reactor->ledger == NULL)
 		ReThrowError(unconstify(ErrorData *, error));
-	ledger_note(reactor->ledger, event_id, "error", present_time(reactor),
+	ledger_note(reactor->ledger, event_id, "error", reactor_time(reactor),
 				particulars_of_error(error));
 }
 
@@ -59,7 +98,7 @@ on_irregular(Sink *sink, int32 event_id, Irregularity why, int64 count)
 	Reactor *reactor = (Reactor *) sink;
 
 	if (reactor->ledger != NULL)
-		ledger_note(reactor->ledger, event_id, "late", present_time(reactor),
+		ledger_note(reactor->ledger, event_id, "late", reactor_time(reactor),
 					particulars(arg_text("reason"), arg_text(reasons[why]),
 								arg_text("count"), arg_int64(count)));
 }
@@ -73,31 +112,49 @@ on_derived(Sink *sink, const Event *event)
 		ledger_journal(reactor->ledger, event, reactor->engine->clock.now);
 }
 
-/* The reactor lives in the current memory context. */
+static void
+record_entry(Recorder *recorder, AuditEntry *entry)
+{
+	Reactor *reactor = (Reactor *) ((char *) recorder - offsetof(Reactor, recorder));
+
+	if (reactor->ledger != NULL)
+		ledger_audit(reactor->ledger, entry);
+	else
+		reactor->listener(entry, reactor->listener_argument);
+}
+
+/* With a listener it is dry.  It lives in the current memory context. */
 Reactor *
-reactor_create_dry(EntryListener listener, void *argument)
+reactor_create(EntryListener listener, void *argument)
 {
 	HASHCTL control = {.keysize = sizeof(int32),
 					   .entrysize = sizeof(ReactionSlot),
 					   .hcxt = CurrentMemoryContext};
 	Reactor *reactor = palloc0(sizeof(Reactor));
 
-	reactor->sink =
-		(Sink){react_to_match, on_failure, on_unreadable, on_irregular, on_derived};
+	reactor->sink = (Sink){.match = react_to_match,
+						   .failure = on_failure,
+						   .watched = watch_offer,
+						   .errands = on_errands,
+						   .querying = on_querying,
+						   .unreadable = on_unreadable,
+						   .irregular = on_irregular,
+						   .derived = on_derived};
+	reactor->client = runs_as_client;
+	reactor->recorder.record = record_entry;
 	reactor->engine = engine_create(&reactor->sink);
+	reactor->scheduler = scheduler_create(reactor->engine, &reactor->client,
+										  &reactor->recorder, listener != NULL);
 	reactor->reactions = hash_create("deal reactions", 16, &control,
 									 HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	reactor->run_memory =
+		AllocSetContextCreate(CurrentMemoryContext, "deal runs", ALLOCSET_DEFAULT_SIZES);
+	reactor->errand_memory = AllocSetContextCreate(CurrentMemoryContext, "deal errand",
+												   ALLOCSET_DEFAULT_SIZES);
+	dlist_init(&reactor->ready);
+	reactor->ledger = listener == NULL ? ledger_create() : NULL;
 	reactor->listener = listener;
 	reactor->listener_argument = argument;
-	return reactor;
-}
-
-Reactor *
-reactor_create(void)
-{
-	Reactor *reactor = reactor_create_dry(NULL, NULL);
-
-	reactor->ledger = ledger_create();
 	return reactor;
 }
 
@@ -112,62 +169,139 @@ greatest_max_age(const RulePlan *plan)
 }
 
 static void
+prepare_output(Reaction *reaction, StepState *state, const Detection *detection)
+{
+	Reactor *reactor = reaction->reactor;
+
+	record_init(&state->record, detection->columns);
+	state->target = target_get(&reactor->targets, reactor->engine, detection->table,
+							   &state->record, reaction->version->persona);
+}
+
+static void
+prepare_step(Reaction *reaction, const Step *step)
+{
+	StepState *state = &reaction->steps[step->number];
+	int nbranches = list_length(step->branches);
+
+	if (step->kind == STEP_CALL)
+		record_init(&state->record, step->arguments);
+	else if (step->kind == STEP_EMIT)
+		prepare_output(reaction, state, step->emission);
+	state->expr.source = (Node *) step->expr;
+	state->branch_exprs = palloc0(nbranches * sizeof(Formula));
+	state->branch_costs = palloc0(nbranches * sizeof(Formula));
+	for (int i = 0; i < nbranches; i++)
+	{
+		state->branch_exprs[i].source =
+			(Node *) ((Branch *) list_nth(step->branches, i))->expr;
+		state->branch_costs[i].source =
+			(Node *) ((Branch *) list_nth(step->branches, i))->cost;
+	}
+}
+
+static void
 compile(void *argument)
 {
 	Reaction *reaction = argument;
-	Reactor *reactor = reaction->reactor;
 	const RuleVersion *version = reaction->version;
 	const RulePlan *plan = catalog_plan(version);
+	ListCell *cell;
 
-	reaction->records = palloc(Max(list_length(plan->steps), 1) * sizeof(Record));
-	for (int i = 0; i < list_length(plan->steps); i++)
-		record_init(&reaction->records[i],
-					((Step *) list_nth(plan->steps, i))->arguments);
+	reaction->steps = palloc0(list_length(plan->steps) * sizeof(StepState));
+	foreach(cell, plan->steps)
+		prepare_step(reaction, lfirst(cell));
 	if (plan->detection != NULL)
-	{
-		record_init(reaction->records, plan->detection->columns);
-		reaction->target = target_get(&reactor->targets, reactor->engine, plan,
-									  reaction->records, version->persona);
-	}
+		prepare_output(reaction, &reaction->detection, plan->detection);
 	if (plan->once_key != NULL)
 	{
 		reaction->key.source = (Node *) plan->once_key;
 		reaction->gate = gate_create(plan->cooldown, greatest_max_age(plan));
 	}
 	reaction->rule =
-		rule_attach(reactor->engine, version->rule_id, plan, version->persona);
+		rule_attach(reaction->reactor->engine, version->rule_id, plan, version->persona);
 	reaction->rule->client = reaction;
+	reaction->watches = watch_lists_create(reaction->rule);
 }
 
-/*
- * Compiles a version of a rule, which starts out dormant.  If that fails, the
- * error is audited and the reaction is returned without a rule.
- */
-Reaction *
-reactor_add(Reactor *reactor, int32 version_id)
+static void
+refuse(void *unused)
+{
+	ereport(ERROR, errcode(ERRCODE_PROGRAM_LIMIT_EXCEEDED),
+			errmsg("the rule was stopped because it did not heed deal.rule_timeout"));
+}
+
+/* If compiling fails, the error is audited and the reaction has no rule. */
+static Reaction *
+create_reaction(Reactor *reactor, int32 version_id, int32 refused_rule)
 {
 	MemoryContext memory =
 		AllocSetContextCreate(reactor->engine->memory, "deal rule", 0, 1024, 1024 * 1024);
 	MemoryContext previous = MemoryContextSwitchTo(memory);
 	Reaction *reaction = palloc0(sizeof(Reaction));
+	const RuleVersion *version = catalog_rule_version(version_id);
 
 	reaction->reactor = reactor;
 	reaction->memory = memory;
-	reaction->version = catalog_rule_version(version_id);
+	reaction->version = version;
+	dlist_init(&reaction->runs);
 
-	const ErrorData *error = guard_call(reaction->version->persona, compile, reaction);
+	const ErrorData *error = guard_call(
+		version->persona, version->rule_id == refused_rule ? refuse : compile, reaction);
+
+	MemoryContextSwitchTo(previous);
+	if (error != NULL)
+		react_to_error(reaction, error,
+					   reaction_entry(reaction, "error", instant(reactor_time(reactor))));
+	return reaction;
+}
+
+/* Makes a version its rule's present one.  It starts out dormant. */
+Reaction *
+reactor_add(Reactor *reactor, int32 version_id, int32 refused_rule)
+{
+	Reaction *reaction = create_reaction(reactor, version_id, refused_rule);
 	ReactionSlot *slot =
 		hash_search(reactor->reactions, &reaction->version->rule_id, HASH_ENTER, NULL);
+	ListCell *cell;
 
 	slot->reaction = reaction;
-	MemoryContextSwitchTo(previous);
+	if (reaction->rule == NULL || reaction->gate == NULL)
+		return reaction;
 
-	if (reaction->rule == NULL)
-		react_to_error(reaction, error,
-					   (Match){present_time(reactor), present_time(reactor)}, NULL);
-	else if (reaction->gate != NULL && reactor->ledger != NULL)
+	if (reactor->ledger != NULL)
 		ledger_load_gate(reaction, reactor->engine->clock.now);
+	foreach(cell, reactor->retired)
+		if (((Reaction *) lfirst(cell))->version->rule_id == reaction->version->rule_id)
+			runs_occupy_gate(lfirst(cell), reaction->gate);
 	return reaction;
+}
+
+static void
+retire(Reactor *reactor, Reaction *reaction)
+{
+	MemoryContext previous = MemoryContextSwitchTo(reactor->engine->memory);
+
+	if (reaction->rule != NULL)
+		rule_retire(reaction->rule);
+	reactor->retired = lappend(reactor->retired, reaction);
+	MemoryContextSwitchTo(previous);
+}
+
+/* The reaction for a version that a stored run has, present or not. */
+Reaction *
+reactor_version(Reactor *reactor, int32 version_id)
+{
+	ListCell *cell;
+
+	foreach_reaction(reaction, reactor)
+		if (reaction->version->id == version_id)
+			return reaction;
+	foreach(cell, reactor->retired)
+		if (((Reaction *) lfirst(cell))->version->id == version_id)
+			return lfirst(cell);
+	retire(reactor, create_reaction(reactor, version_id, 0));
+	return llast(reactor->retired);
 }
 
 Reaction *
@@ -187,7 +321,7 @@ reactor_next(const Reactor *reactor, const Reaction *previous)
 	return next != head ? dlist_container(Rule, node, next)->client : NULL;
 }
 
-/* Forgets a rule, if it is there. */
+/* Stops a rule, if it is there.  Its runs go on. */
 void
 reactor_remove(Reactor *reactor, int32 rule_id)
 {
@@ -196,13 +330,50 @@ reactor_remove(Reactor *reactor, int32 rule_id)
 	if (reaction == NULL)
 		return;
 	reactor_flush(reactor);
-	if (reaction->rule != NULL)
-		rule_detach(reaction->rule);
 	(void) hash_search(reactor->reactions, &rule_id, HASH_REMOVE, NULL);
-	MemoryContextDelete(reaction->memory);
+	retire(reactor, reaction);
 }
 
-/* Writes out, or tells the listener, all that has been held back for batching. */
+static void
+free_retired(Reactor *reactor)
+{
+	ListCell *cell;
+
+	foreach(cell, reactor->retired)
+	{
+		Reaction *reaction = lfirst(cell);
+
+		if (!dlist_is_empty(&reaction->runs))
+			continue;
+		if (reaction->rule != NULL)
+			rule_detach(reaction->rule);
+		reactor->retired = foreach_delete_current(reactor->retired, cell);
+		MemoryContextDelete(reaction->memory);
+	}
+}
+
+static void
+flush_output(Reactor *reactor)
+{
+	if (reactor->ledger != NULL)
+	{
+		ledger_flush(reactor->ledger);
+		guard_release();
+		scheduler_flush(reactor->scheduler);
+	}
+	runs_flush(reactor);
+}
+
+/* Only while no strand is executing. */
+void
+reactor_flush_if_full(Reactor *reactor)
+{
+	if (list_length(reactor->changed_runs) >= MAX_CHANGED_RUNS ||
+		(reactor->ledger != NULL && ledger_is_full(reactor->ledger)))
+		flush_output(reactor);
+}
+
+/* Between rows: writes out all that has been held back for batching. */
 void
 reactor_flush(Reactor *reactor)
 {
@@ -210,6 +381,7 @@ reactor_flush(Reactor *reactor)
 		if (reaction->gate != NULL)
 			react_to_held(reaction);
 	engine_report(reactor->engine);
-	if (reactor->ledger != NULL)
-		ledger_flush(reactor->ledger);
+	flush_output(reactor);
+	free_retired(reactor);
+	reactor->burst_size = 0;
 }

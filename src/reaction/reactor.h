@@ -5,7 +5,8 @@
 #ifndef DEAL_REACTOR_H
 #define DEAL_REACTOR_H
 
-#include "audit/audit.h"
+#include "catalog/definitions.h"
+#include "delivery/scheduler.h"
 #include "reaction/gate.h"
 #include "reaction/target.h"
 
@@ -22,7 +23,17 @@ typedef struct Counters
 	bool is_listed; /* in the ledger */
 } Counters;
 
-/* One rule in a reactor. */
+/* What a DETECT or a step evaluates, ready to run. */
+typedef struct StepState
+{
+	Record record;
+	Target *target;
+	Formula expr;
+	Formula *branch_exprs;
+	Formula *branch_costs;
+} StepState;
+
+/* One version of a rule, or of named steps, in a reactor. */
 typedef struct Reaction
 {
 	Reactor *reactor;
@@ -32,8 +43,10 @@ typedef struct Reaction
 
 	Formula key;
 	Gate *gate;
-	Record *records; /* the detection's columns, or each step's arguments */
-	Target *target;
+	StepState detection;
+	StepState *steps;
+	struct WatchList *watches; /* for each atom */
+	dlist_head runs;
 	Counters counters;
 
 	/* for the detector */
@@ -42,39 +55,75 @@ typedef struct Reaction
 	int64 events_reported;
 } Reaction;
 
-/* Takes the entries of a dry run, with the time of the match that made them. */
-typedef void (*EntryListener)(const AuditEntry *entry, TimestampTz at, void *argument);
+/* Takes the entries of a dry run. */
+typedef void (*EntryListener)(const AuditEntry *entry, void *argument);
 
 struct Reactor
 {
 	Sink sink;
+	SchedulerClient client;
+	Recorder recorder;
 	Engine *engine;
+	Scheduler *scheduler;
 	HTAB *reactions; /* by rule id */
+	List *retired;	 /* reactions that stay for their runs */
 	List *targets;
+	List *action_outlets;
+
+	MemoryContext run_memory;
+	MemoryContext errand_memory;
+	dlist_head ready; /* strands */
+	List *changed_runs;
+	struct Strand *running; /* whose code is being called */
+	char *failure;			/* how that failed */
+	TimestampTz burst_time;
+	int burst_size;
 
 	Ledger *ledger; /* or NULL for a dry run, and: */
 	EntryListener listener;
 	void *listener_argument;
 };
 
-extern Reactor *reactor_create(void);
-extern Reactor *reactor_create_dry(EntryListener listener, void *argument);
-extern Reaction *reactor_add(Reactor *reactor, int32 version_id);
+extern Reactor *reactor_create(EntryListener listener, void *argument);
+extern Reaction *reactor_add(Reactor *reactor, int32 version_id, int32 refused_rule);
+extern Reaction *reactor_version(Reactor *reactor, int32 version_id);
 extern Reaction *reactor_find(const Reactor *reactor, int32 rule_id);
 extern void reactor_remove(Reactor *reactor, int32 rule_id);
 extern void reactor_flush(Reactor *reactor);
+extern void reactor_flush_if_full(Reactor *reactor);
 
-/* Visits the reactions whose rules are attached. */
+/* Visits the reactions whose rules are attached and not retired. */
 #define foreach_reaction(reaction, reactor) \
 	for (Reaction *reaction = reactor_next(reactor, NULL); (reaction) != NULL; \
 		 (reaction) = reactor_next(reactor, reaction))
 
 extern Reaction *reactor_next(const Reactor *reactor, const Reaction *previous);
 
+/* The clock's time, or the real one before a data clock has started. */
+static inline TimestampTz
+reactor_time(const Reactor *reactor)
+{
+	return scheduler_change(reactor->scheduler).at;
+}
+
+static inline void
+reactor_record(Reactor *reactor, AuditEntry *entry)
+{
+	reactor->recorder.record(&reactor->recorder, entry);
+}
+
 /* in react.c */
+extern AuditEntry reaction_entry(const Reaction *reaction, const char *kind, Match span);
 extern void react_to_match(Sink *sink, Rule *rule, const Match *match);
-extern void react_to_error(Reaction *reaction, const ErrorData *error, Match span,
-						   bytea *rows);
+extern void react_to_error(Reaction *reaction, const ErrorData *error, AuditEntry entry);
 extern void react_to_held(Reaction *reaction);
+extern bool react_publish(Reaction *reaction, const StepState *step, AuditEntry entry,
+						  int depth);
+
+/* in action_events.c */
+extern bool action_event_is_wanted(Reactor *reactor, int32 type_id,
+								   ActionOutcome outcome);
+extern void action_event_raise(Reactor *reactor, const Action *action,
+							   ActionOutcome outcome);
 
 #endif

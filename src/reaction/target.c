@@ -1,13 +1,16 @@
 /*
  * target.c
- *	  The rows that DETECT writes.
+ *	  The rows that DETECT and EMIT write.
  *
  * They go in by a plain INSERT as the rule's owner, so that privileges,
  * partitions, defaults, constraints and triggers all apply as usual.
  */
 #include "postgres.h"
 
+#include "access/genam.h"
+#include "access/table.h"
 #include "utils/lsyscache.h"
+#include "utils/rel.h"
 
 #include "log/capture.h"
 #include "reaction/target.h"
@@ -73,11 +76,11 @@ create_target(Engine *engine, const EventTable *table, const Target *model)
 
 /* Targets last as long as the engine. */
 Target *
-target_get(List **targets, Engine *engine, const RulePlan *plan, const Record *columns,
+target_get(List **targets, Engine *engine, const EventTable *table, const Record *columns,
 		   const Persona *persona)
 {
-	const EventTable *table = plan->detection->table;
 	Target model = {.event_id = table->id,
+					.relid = table->relid,
 					.has_since = table->since_column != NULL,
 					.schema = get_namespace_name(get_rel_namespace(table->relid)),
 					.name = get_rel_name(table->relid),
@@ -106,16 +109,16 @@ target_get(List **targets, Engine *engine, const RulePlan *plan, const Record *c
 
 /* An audit_id of 0 is NULL. */
 HeapTuple
-target_form(const Target *target, const Match *match, int64 audit_id,
+target_form(const Target *target, TimestampTz at, TimestampTz since, int64 audit_id,
 			const Record *columns)
 {
 	Datum *values = palloc(target->descriptor->natts * sizeof(Datum));
 	bool *nulls = palloc0(target->descriptor->natts * sizeof(bool));
 	int first = target->descriptor->natts - columns->descriptor->natts;
 
-	values[0] = TimestampTzGetDatum(match->at);
+	values[0] = TimestampTzGetDatum(at);
 	if (target->has_since)
-		values[1] = TimestampTzGetDatum(match->since);
+		values[1] = TimestampTzGetDatum(since);
 	if (target->has_audit_id)
 	{
 		values[first - 1] = Int64GetDatum(audit_id);
@@ -123,6 +126,64 @@ target_form(const Target *target, const Match *match, int64 audit_id,
 	}
 	heap_deform_tuple(columns->tuple, columns->descriptor, values + first, nulls + first);
 	return heap_form_tuple(target->descriptor, values, nulls);
+}
+
+static bool
+has_demanding_index(Relation table)
+{
+	bool is_demanding = false;
+	ListCell *cell;
+
+	foreach(cell, RelationGetIndexList(table))
+	{
+		Relation index = index_open(lfirst_oid(cell), AccessShareLock);
+
+		is_demanding |= index->rd_index->indisunique || index->rd_index->indisexclusion ||
+						RelationGetIndexExpressions(index) != NIL;
+		index_close(index, NoLock);
+	}
+	return is_demanding;
+}
+
+static bool
+has_demanding_column(Relation table, const Target *target)
+{
+	const char *at = NameStr(TupleDescAttr(target->descriptor, 0)->attname);
+	const char *since =
+		NameStr(TupleDescAttr(target->descriptor, target->has_since)->attname);
+
+	for (int i = 0; i < RelationGetDescr(table)->natts; i++)
+	{
+		Form_pg_attribute column = TupleDescAttr(RelationGetDescr(table), i);
+
+		if (column->atthasdef ||
+			(column->attnotnull && namestrcmp(&column->attname, at) != 0 &&
+			 namestrcmp(&column->attname, since) != 0))
+			return true;
+	}
+	return false;
+}
+
+/* Whether the table has anything, beside our own trigger, that could object to a row. */
+bool
+target_may_refuse(Target *target)
+{
+	if (target->epoch == guard_epoch)
+		return target->may_refuse;
+	guard_release();
+
+	Relation table = try_table_open(target->relid, RowExclusiveLock);
+
+	target->epoch = guard_epoch;
+	target->may_refuse = table == NULL || table->rd_rel->relkind != RELKIND_RELATION ||
+						 table->rd_rel->relispartition || table->rd_rel->relchecks > 0 ||
+						 table->rd_rel->relrowsecurity || table->rd_rules != NULL ||
+						 (table->trigdesc != NULL && table->trigdesc->numtriggers > 1) ||
+						 has_demanding_column(table, target) ||
+						 has_demanding_index(table);
+	if (table != NULL)
+		table_close(table, NoLock);
+	return target->may_refuse;
 }
 
 typedef struct Insertion

@@ -1,6 +1,6 @@
 /*
  * target.h
- *	  The rows that DETECT writes.
+ *	  The rows that DETECT and EMIT write.
  */
 #ifndef DEAL_TARGET_H
 #define DEAL_TARGET_H
@@ -13,6 +13,7 @@
 typedef struct Target
 {
 	int32 event_id;
+	Oid relid;
 	bool has_since;
 	const char *schema;
 	const char *name;
@@ -23,15 +24,18 @@ typedef struct Target
 	Packer *packer;
 	Decoder *decoder;
 
+	uint64 epoch; /* in which the next was found out */
+	bool may_refuse;
 	const char *insert;
 	SPIPlanPtr plan;
 	List *waiting; /* for the ledger to insert */
 } Target;
 
-extern Target *target_get(List **targets, Engine *engine, const RulePlan *plan,
+extern Target *target_get(List **targets, Engine *engine, const EventTable *table,
 						  const Record *columns, const Persona *persona);
-extern HeapTuple target_form(const Target *target, const Match *match, int64 audit_id,
-							 const Record *columns);
+extern HeapTuple target_form(const Target *target, TimestampTz at, TimestampTz since,
+							 int64 audit_id, const Record *columns);
+extern bool target_may_refuse(Target *target);
 extern ErrorData *target_insert(Target *target, List *tuples);
 
 #endif

@@ -23,7 +23,7 @@ typedef enum ItemKind
 	ITEM_RULE = 4,
 	ITEM_CLOCK = 5,
 	ITEM_ADVANCE = 6,
-	ITEM_ACTION_ENDED = 7,
+	ITEM_ACTION = 7,
 
 	ITEM_STAMP = 8, /* in checkpoints and the journal: about the next row */
 	ITEM_LABEL = 9, /* in the audit log: the atom that bound the next rows */

@@ -64,7 +64,7 @@ find_time_column(Layout *layout, const EventTable *table, const char *name)
 	if (type != TIMESTAMPTZOID && type != TIMESTAMPOID)
 		ereport(ERROR, errcode(ERRCODE_UNDEFINED_COLUMN),
 				errmsg("event table \"%s\" has no timestamp column \"%s\"",
-					   get_rel_name(table->relid), name));
+					   event_table_name(table), name));
 	if (type == TIMESTAMPOID)
 		layout->zone_name = pstrdup(table->time_zone);
 	return index;
@@ -93,8 +93,9 @@ packer_create(const EventTable *table, TupleDesc descriptor)
 	return packer;
 }
 
-/* Makes output functions print what any session reads back alike. */
-static int
+/* Makes output functions print what any session reads back alike.  Returns a GUC level.
+ */
+int
 use_portable_output(void)
 {
 	int level = NewGUCNestLevel();

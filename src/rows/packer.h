@@ -21,6 +21,7 @@ typedef struct Packer
 } Packer;
 
 extern Packer *packer_create(const EventTable *table, TupleDesc descriptor);
+extern int use_portable_output(void);
 extern HeapTuple packer_rebuild(Packer *packer, HeapTuple tuple);
 
 /* The row points into the tuple, or into memory that the next call reuses. */

@@ -10,6 +10,7 @@
 #include "common/settings.h"
 #include "log/checkpoint.h"
 #include "worker/detector.h"
+#include "worker/session.h"
 
 /* A cycle ends at either limit, so that results come out during a backlog. */
 #define MAX_CYCLE_BYTES (16 * 1024 * 1024)
@@ -35,15 +36,6 @@ commit_lazily(void)
 {
 	(void) set_config_option("synchronous_commit", "off", PGC_USERSET, PGC_S_SESSION,
 							 GUC_ACTION_LOCAL, true, 0, false);
-}
-
-static bool
-is_paused(void)
-{
-	const Field *row =
-		linitial(catalog_read("SELECT deal_private.is_paused()", NO_ARGUMENTS));
-
-	return DatumGetBool(row[0].value);
 }
 
 /* Returns whether it reached the end of the log. */
@@ -135,36 +127,35 @@ static void
 write_progress(Detector *detector, const LogReader *reader, bool has_ticked)
 {
 	Engine *engine = detector->engine;
-	Batch *derived = &detector->reactor->ledger->derived;
-	Progress progress = {detector->progress.cycle + 1, reader->position,
-						 detector->clock_epoch, engine->clock, engine->next_id};
+	Ledger *ledger = detector->reactor->ledger;
+	Progress progress = {ledger->cycle, reader->position, detector->clock_epoch,
+						 engine->clock, engine->next_id};
 
-	if (save_rules(detector, progress.cycle) || has_ticked || reader->nnumbers > 0)
+	if (save_rules(detector, progress.cycle) || has_ticked || reader->nnumbers > 0 ||
+		ledger->nparts > 0)
 	{
-		journal_write(&progress, reader, derived);
-		detector->read_since_checkpoint += derived->bytes.len + LOG_ROW_WEIGHT;
-		detector->read_since_tidying += derived->bytes.len + LOG_ROW_WEIGHT;
-		batch_clear(derived);
+		journal_write(&progress, reader, ledger->nparts);
+		detector->read_since_checkpoint += ledger->journal_size + LOG_ROW_WEIGHT;
+		detector->read_since_tidying += ledger->journal_size + LOG_ROW_WEIGHT;
 	}
 	else
 		progress.cycle--;
 	cycle_set_progress(detector, &progress);
 }
 
-/* Returns whether anything was written that the outside world may act on. */
+/* Lets time pass, if anything is waiting for it.  Returns whether it did. */
 static bool
-deliver(Detector *detector, TimestampTz real_time)
+tick(Detector *detector, TimestampTz real_time, bool is_drained)
 {
-	Ledger *ledger = detector->reactor->ledger;
-	const Clock *clock = &detector->engine->clock;
-	bool has_written = ledger->has_written;
+	Engine *engine = detector->engine;
+	bool is_present = is_drained && !engine->clock.follows_data;
 
-	if (ledger->has_issued)
-		detector->schedule.is_known = false;
-	ledger->has_written = ledger->has_issued = false;
-	return scheduler_run(&detector->schedule,
-						 clock->follows_data ? clock->now : real_time, real_time) ||
-		   has_written;
+	engine_refresh(engine);
+	scheduler_ring(detector->reactor->scheduler, real_time);
+	if (!engine->has_errands && !(is_present && engine_next_wake(engine) < real_time))
+		return false;
+	engine_advance(engine, is_present ? real_time : DT_NOBEGIN);
+	return true;
 }
 
 /*
@@ -173,36 +164,33 @@ deliver(Detector *detector, TimestampTz real_time)
  * A cycle with nothing to do writes nothing and leaves the clock alone.
  */
 CycleResult
-cycle_run(Detector *detector, TimestampTz real_time, bool is_watched)
+cycle_run(Detector *detector, TimestampTz real_time, uint64 ticket)
 {
-	Engine *engine = detector->engine;
+	Ledger *ledger = detector->reactor->ledger;
 
-	if (is_paused())
-		return (CycleResult){.is_paused = true, .is_drained = true};
+	if (session_is_paused())
+		return (CycleResult){.is_paused = true, .is_drained = true, .answered = ticket};
 	if (!detector->is_recovered)
 		recover(detector);
 	detector->is_recovered = true;
+	ledger->cycle = detector->progress.cycle + 1;
+	ledger->journal_size = ledger->nparts = 0;
 
 	LogReader *reader = log_read_new(&detector->progress.position);
 	bool is_drained = read_log(detector, reader);
+	bool has_ticked = tick(detector, real_time, is_drained);
 
-	engine_refresh(engine);
-
-	bool has_ticked =
-		is_drained && !engine->clock.follows_data && engine->next_wake < real_time;
-
-	if (has_ticked)
-		engine_advance(engine, real_time);
-	if (is_watched && is_drained)
+	if (ticket != 0 && is_drained)
 		count_windows(detector->reactor);
 	reactor_flush(detector->reactor);
-	guard_release();
 	write_progress(detector, reader, has_ticked);
 
 	/* A cycle without output that is lost in a crash is simply run again. */
-	if (!deliver(detector, Max(real_time, GetCurrentTimestamp())))
+	if (!ledger->has_written)
 		commit_lazily();
-	return (CycleResult){.is_drained = is_drained};
+	ledger->has_written = false;
+	return (CycleResult){.is_drained = is_drained,
+						 .answered = sync_answer(detector, reader, is_drained, ticket)};
 }
 
 /* The log before this cycle is of no more use to recovery. */

@@ -7,24 +7,18 @@
  */
 #include "postgres.h"
 
-#include "access/xact.h"
-#include "catalog/pg_extension.h"
 #include "commands/extension.h"
 #include "miscadmin.h"
 #include "pgstat.h"
-#include "postmaster/bgworker.h"
-#include "postmaster/interrupt.h"
 #include "storage/ipc.h"
-#include "storage/lmgr.h"
-#include "tcop/tcopprot.h"
-#include "utils/guc.h"
 #include "utils/memutils.h"
-#include "utils/snapmgr.h"
 
 #include "common/registry.h"
 #include "common/settings.h"
+#include "delivery/couriers.h"
 #include "log/writer.h"
 #include "worker/detector.h"
+#include "worker/session.h"
 
 /* Nothing depends on polling; this only bounds the harm of a lost wake-up. */
 #define MAX_SLEEP_MS 10000
@@ -34,17 +28,11 @@
 #define TIDY_WHEN_DRAINED_SIZE (8 * 1024 * 1024)
 #define TIDY_IN_BACKLOG_SIZE (256 * 1024 * 1024)
 
-/* A call of deal.sync() that waits for the log to be read up to a number. */
-typedef struct SyncRequest
-{
-	uint64 ticket;
-	int64 number; /* 0 until it is needed */
-} SyncRequest;
+/* How often couriers are seen to while actions wait for them. */
+#define COURIER_CHECK_MS 50
 
 static DetectorSlot *my_slot = NULL;
-static Oid extension = InvalidOid;
 static uint64 wakeups_seen = 0;
-static SyncRequest sync_request;
 
 static void
 leave_slot(int code, Datum unused)
@@ -53,6 +41,9 @@ leave_slot(int code, Datum unused)
 	LWLockAcquire(registry->lock, LW_EXCLUSIVE);
 	my_slot->pid = 0;
 	my_slot->latch = NULL;
+	my_slot->report.is_valid = false;
+	if (guard_has_given_up())
+		my_slot->runaway_rule = guard_suspect;
 
 	/* The extension is gone, and nobody has asked for a detector since. */
 	if (code == 0 && my_slot->wakeups == wakeups_seen && my_slot->holds == 0)
@@ -79,51 +70,16 @@ take_slot(Oid database)
 	on_shmem_exit(leave_slot, 0);
 }
 
-/* A database's owner can set these for every session, but they are not for us. */
-static void
-override_settings(void)
-{
-	static const char *const settings[][2] = {
-		{"search_path", "pg_catalog, pg_temp"},
-		{"default_transaction_isolation", "read committed"},
-		{"default_transaction_read_only", "off"},
-		{"lock_timeout", "0"},
-		{"row_security", "on"},
-		{"exit_on_error", "off"},
-	};
-
-	for (size_t i = 0; i < lengthof(settings); i++)
-		SetConfigOption(settings[i][0], settings[i][1], PGC_SUSET, PGC_S_SESSION);
-}
-
-/* The lock makes DROP EXTENSION wait for the end of a cycle, not deadlock with it. */
-static bool
-lock_extension(void)
-{
-	Oid current = get_extension_oid("deal", true);
-
-	if (!OidIsValid(extension))
-		extension = current;
-	if (!OidIsValid(current) || current != extension)
-		return false;
-	LockDatabaseObject(ExtensionRelationId, extension, 0, AccessShareLock);
-	return get_extension_oid("deal", true) == extension;
-}
-
 static void
 begin_transaction(const char *activity)
 {
-	SetCurrentStatementStartTimestamp();
-	StartTransactionCommand();
-	pgstat_report_activity(STATE_RUNNING, activity);
-	if (!lock_extension())
+	if (!session_begin(activity))
 	{
-		/* If it was created again, the launcher is to start afresh. */
+		/* If the extension was created again, the launcher is to start afresh. */
 		if (OidIsValid(get_extension_oid("deal", true)))
 			wakeups_seen = 0;
 		proc_exit(0);
 	}
-	PushActiveSnapshot(GetTransactionSnapshot());
 	guard_begin(deal_rule_timeout);
 }
 
@@ -131,11 +87,7 @@ static void
 commit_transaction(void)
 {
 	guard_end();
-	PopActiveSnapshot();
-	CommitTransactionCommand();
-	LockReleaseSession(USER_LOCKMETHOD); /* advisory locks that a rule took */
-	pgstat_report_stat(false);
-	pgstat_report_activity(STATE_IDLE, NULL);
+	session_commit();
 }
 
 /* Before the snapshot, so that it shows whatever those who signalled committed. */
@@ -148,49 +100,27 @@ read_signals(Detector *detector)
 	uint64 ticket = my_slot->sync_requested > answered ? my_slot->sync_requested : 0;
 
 	wakeups_seen = my_slot->wakeups;
-	if (my_slot->is_schedule_changed)
-		detector->schedule.is_known = false;
-	my_slot->is_schedule_changed = false;
+	detector->runaway_rule = my_slot->runaway_rule;
 	LWLockRelease(registry->lock);
 	return ticket;
 }
 
-/*
- * Returns the ticket that a cycle has answered, or 0.  Under load the log is never
- * drained, so a request is then pinned to the newest number that it could mean.
- */
-static uint64
-answered_ticket(const Detector *detector, CycleResult result, uint64 ticket)
-{
-	/* Triggers on derived tables may have made new events. */
-	if (ticket == 0 || log_is_written())
-		return 0;
-	if (result.is_drained)
-	{
-		sync_request.number = 0;
-		return ticket;
-	}
-	if (sync_request.number == 0)
-		sync_request = (SyncRequest){ticket, log_newest()};
-	if (!position_has_passed(&detector->progress.position, sync_request.number))
-		return 0;
-	sync_request.number = 0;
-	return sync_request.ticket;
-}
-
 static void
-report_cycle(const Detector *detector, CycleResult result, uint64 answered)
+report_cycle(const Detector *detector, CycleResult result)
 {
-	DetectorReport report = {detector->clock_epoch, detector->engine->clock.now,
+	DetectorReport report = {detector->is_recovered, detector->clock_epoch,
+							 detector->engine->clock.now,
 							 MemoryContextMemAllocated(detector->engine->memory, true)};
 
 	LWLockAcquire(registry->lock, LW_EXCLUSIVE);
 	my_slot->report = report;
 	my_slot->recent_failures = 0;
+	if (detector->is_recovered)
+		my_slot->runaway_rule = 0;
 	if (result.is_paused)
-		my_slot->sync_refused = Max(my_slot->sync_refused, answered);
+		my_slot->sync_refused = Max(my_slot->sync_refused, result.answered);
 	else
-		my_slot->sync_served = Max(my_slot->sync_served, answered);
+		my_slot->sync_served = Max(my_slot->sync_served, result.answered);
 	LWLockRelease(registry->lock);
 	ConditionVariableBroadcast(&registry->progress);
 }
@@ -203,11 +133,17 @@ run_cycle(Detector *detector)
 
 	begin_transaction("detecting");
 
-	CycleResult result = cycle_run(detector, real_time, ticket != 0);
-	uint64 answered = answered_ticket(detector, result, ticket);
+	CycleResult result = cycle_run(detector, real_time, ticket);
+	MemoryContext previous = MemoryContextSwitchTo(TopMemoryContext);
+	List *couriers =
+		result.is_paused ? NIL : couriers_needed(detector->reactor->scheduler);
 
+	MemoryContextSwitchTo(previous);
 	commit_transaction();
-	report_cycle(detector, result, answered);
+	report_cycle(detector, result);
+	couriers_rouse(couriers);
+	result.needs_couriers = couriers != NIL;
+	list_free(couriers);
 	return result;
 }
 
@@ -226,11 +162,17 @@ time_to_sleep(const Detector *detector, CycleResult result)
 	TimestampTz wake = TimestampTzPlusMilliseconds(
 		now, detector->read_since_tidying > 0 ? LULL_MS : MAX_SLEEP_MS);
 
-	if (!result.is_paused)
-		wake = Min(wake, detector->schedule.next_real);
-	if (!result.is_paused && !detector->engine->clock.follows_data)
-		wake = Min(wake, Min(detector->schedule.next_by_clock,
-							 time_add(detector->engine->next_wake, 1)));
+	if (result.is_paused)
+		return TimestampDifferenceMilliseconds(now, wake);
+
+	const Alarm *alarm = alarms_first(&detector->reactor->scheduler->real_alarms);
+
+	if (alarm != NULL)
+		wake = Min(wake, alarm->time);
+	if (result.needs_couriers)
+		wake = Min(wake, TimestampTzPlusMilliseconds(now, COURIER_CHECK_MS));
+	if (!detector->engine->clock.follows_data)
+		wake = Min(wake, time_add(engine_next_wake(detector->engine), 1));
 	return TimestampDifferenceMilliseconds(now, wake);
 }
 
@@ -253,7 +195,7 @@ create_detector(void)
 	MemoryContext previous = MemoryContextSwitchTo(memory);
 	Detector *detector = palloc0(sizeof(Detector));
 
-	detector->reactor = reactor_create();
+	detector->reactor = reactor_create(NULL, NULL);
 	detector->engine = detector->reactor->engine;
 	detector->progress_memory =
 		AllocSetContextCreate(memory, "deal progress", ALLOCSET_SMALL_SIZES);
@@ -269,13 +211,7 @@ run_forever(void)
 	for (;;)
 	{
 		ResetLatch(MyLatch);
-		QueryCancelPending = false; /* between cycles there is nothing to cancel */
-		CHECK_FOR_INTERRUPTS();
-		if (ConfigReloadPending)
-		{
-			ConfigReloadPending = false;
-			ProcessConfigFile(PGC_SIGHUP);
-		}
+		session_check_signals();
 
 		CycleResult result = run_cycle(detector);
 
@@ -303,13 +239,9 @@ report_failure(void)
 void
 deal_detector_main(Datum database)
 {
-	pqsignal(SIGHUP, SignalHandlerForConfigReload);
-	pqsignal(SIGTERM, die);
-	BackgroundWorkerUnblockSignals();
-
+	session_handle_signals();
 	take_slot(DatumGetObjectId(database));
-	BackgroundWorkerInitializeConnectionByOid(DatumGetObjectId(database), InvalidOid, 0);
-	override_settings();
+	session_connect(DatumGetObjectId(database));
 
 	PG_TRY();
 	{

@@ -5,10 +5,18 @@
 #ifndef DEAL_DETECTOR_H
 #define DEAL_DETECTOR_H
 
-#include "delivery/scheduler.h"
 #include "engine/stamped.h"
 #include "log/journal.h"
 #include "reaction/ledger.h"
+
+/* The oldest call of deal.sync() that is waiting. */
+typedef struct SyncRequest
+{
+	uint64 ticket; /* 0 if there is none */
+	int64 number;  /* up to which the log must be read; 0 until that is needed */
+	int rounds;	   /* of waiting for hooks */
+	TimestampTz hooks_since;
+} SyncRequest;
 
 typedef struct Detector
 {
@@ -18,13 +26,17 @@ typedef struct Detector
 	Progress progress; /* as committed; its gaps are in progress_memory */
 	MemoryContext progress_memory;
 	int64 clock_epoch;
-	Schedule schedule;
+	int32 runaway_rule; /* not to be started in recovery */
+	SyncRequest sync;
 
 	/* during a cycle */
 	const LogPosition *position; /* just after the batch in hand */
 	List *warming;				 /* reactions that are yet to be warmed up */
 	StampedReader derived;		 /* in recovery, the next event to re-enact */
-	bool needs_checkpoint;		 /* of every rule */
+	const JournalEntry *reenacted;
+	int32 next_part;
+	void *part;
+	bool needs_checkpoint; /* of every rule */
 
 	Size read_since_checkpoint;
 	Size read_since_tidying;
@@ -36,19 +48,26 @@ typedef struct CycleResult
 {
 	bool is_paused;
 	bool is_drained;
+	bool needs_couriers;
+	uint64 answered; /* the ticket of deal.sync(), or 0 */
 } CycleResult;
 
 extern PGDLLEXPORT void deal_detector_main(Datum database);
 
 /* in cycle.c */
-extern CycleResult cycle_run(Detector *detector, TimestampTz real_time, bool is_watched);
+extern CycleResult cycle_run(Detector *detector, TimestampTz real_time, uint64 ticket);
 extern void cycle_set_progress(Detector *detector, const Progress *progress);
 extern void cycle_tidy(Detector *detector);
 
 /* in feed.c */
 extern void feed_batch(Detector *detector, const LogBatch *batch);
+extern void feed_next_derived(Detector *detector);
 extern void feed_derived(Detector *detector);
 extern void feed_start_rule(Detector *detector, Reaction *reaction);
+
+/* in sync.c */
+extern uint64 sync_answer(Detector *detector, const LogReader *reader, bool is_drained,
+						  uint64 ticket);
 
 /* in warmup.c */
 extern void warm_up(Detector *detector, BatchReader rest, const Decoder *decoder);

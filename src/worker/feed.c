@@ -5,6 +5,7 @@
 #include "postgres.h"
 
 #include "miscadmin.h"
+#include "utils/memutils.h"
 
 #include "log/records.h"
 #include "worker/detector.h"
@@ -49,7 +50,7 @@ apply_rule(Detector *detector, const RuleRecord *record)
 	if (record->version_id == 0)
 		return;
 
-	Reaction *reaction = reactor_add(detector->reactor, record->version_id);
+	Reaction *reaction = reactor_add(detector->reactor, record->version_id, 0);
 
 	if (reaction->rule != NULL)
 		feed_start_rule(detector, reaction);
@@ -60,11 +61,23 @@ apply_clock(Detector *detector, const ClockRecord *record, TimestampTz arrived)
 {
 	detector->clock_epoch = record->epoch;
 	detector->needs_checkpoint = true;
-	detector->schedule.is_known = false;
 	engine_set_clock(detector->engine,
 					 (Clock){record->epoch != 0, DT_NOBEGIN, DT_NOBEGIN});
 	if (record->epoch == 0)
 		engine_advance(detector->engine, arrived);
+}
+
+static void
+apply_action(Detector *detector, const ActionRecord *record)
+{
+	Reactor *reactor = detector->reactor;
+	MemoryContext previous = MemoryContextSwitchTo(reactor->errand_memory);
+
+	scheduler_hear(reactor->scheduler, record);
+	reactor_flush_if_full(reactor);
+	MemoryContextSwitchTo(previous);
+	MemoryContextReset(reactor->errand_memory);
+	engine_advance(detector->engine, DT_NOBEGIN);
 }
 
 /* Recovery starts from the present definitions, and skips these. */
@@ -79,11 +92,29 @@ apply_change(Detector *detector, const BatchItem *item, TimestampTz arrived)
 		apply_rule(detector, body);
 	else if (item->kind == ITEM_CLOCK)
 		apply_clock(detector, body, arrived);
-	else if (item->kind == ITEM_ACTION_ENDED)
-		ledger_end_action(detector->reactor, ((const ActionEndedRecord *) body)->run_id);
+	else if (item->kind == ITEM_ACTION)
+		apply_action(detector, body);
 	else
 		ereport(ERROR, errcode(ERRCODE_DATA_CORRUPTED),
 				errmsg("deal's log has an item of unknown kind %d", item->kind));
+}
+
+/* In recovery, moves on to the next derived event of the cycle, if it has one. */
+void
+feed_next_derived(Detector *detector)
+{
+	const JournalEntry *entry = detector->reenacted;
+	StampedReader *derived = &detector->derived;
+
+	while (!stamped_next(derived, detector->engine) &&
+		   detector->next_part < entry->nparts)
+	{
+		if (detector->part != NULL)
+			pfree(detector->part);
+		detector->part = DatumGetPointer(
+			journal_read_part(entry->progress.cycle, detector->next_part++));
+		derived->items = batch_open(PointerGetDatum(detector->part));
+	}
 }
 
 /* In recovery, feeds the derived events that came before the next row. */
@@ -97,7 +128,7 @@ feed_derived(Detector *detector)
 	while (derived->stamp != NULL && derived->stamp->id <= engine->next_id)
 	{
 		engine_reenact(engine, stamped_event(derived, engine), derived->stamp->tag);
-		(void) stamped_next(derived, engine);
+		feed_next_derived(detector);
 	}
 }
 

@@ -15,35 +15,18 @@
 #include "miscadmin.h"
 #include "pgstat.h"
 #include "postmaster/bgworker.h"
-#include "postmaster/interrupt.h"
 #include "storage/ipc.h"
-#include "tcop/tcopprot.h"
-#include "utils/guc.h"
 #include "utils/memutils.h"
 #include "utils/timestamp.h"
 
-#include "common/registry.h"
+#include "delivery/couriers.h"
 #include "worker/launcher.h"
+#include "worker/session.h"
 
 /* Between starts of one detector; doubled for each failure in a row. */
 #define MIN_RESTART_MS 200
 #define MAX_DOUBLINGS 6
 #define IDLE_TIMEOUT_MS 60000
-
-static BackgroundWorker
-describe_worker(const char *type, const char *function)
-{
-	BackgroundWorker worker = {.bgw_flags = BGWORKER_SHMEM_ACCESS |
-											BGWORKER_BACKEND_DATABASE_CONNECTION,
-							   .bgw_start_time = BgWorkerStart_RecoveryFinished,
-							   .bgw_restart_time = BGW_NEVER_RESTART};
-
-	strlcpy(worker.bgw_name, type, BGW_MAXLEN);
-	strlcpy(worker.bgw_type, type, BGW_MAXLEN);
-	strlcpy(worker.bgw_library_name, "deal", sizeof(worker.bgw_library_name));
-	strlcpy(worker.bgw_function_name, function, BGW_MAXLEN);
-	return worker;
-}
 
 void
 launcher_register(void)
@@ -157,9 +140,7 @@ set_launcher_latch(int code, Datum latch)
 void
 deal_launcher_main(Datum unused)
 {
-	pqsignal(SIGHUP, SignalHandlerForConfigReload);
-	pqsignal(SIGTERM, die);
-	BackgroundWorkerUnblockSignals();
+	session_handle_signals();
 	BackgroundWorkerInitializeConnection(NULL, NULL, 0);
 
 	on_shmem_exit(set_launcher_latch, PointerGetDatum(NULL));
@@ -170,12 +151,7 @@ deal_launcher_main(Datum unused)
 	{
 		unvisited = request_all(unvisited);
 		ResetLatch(MyLatch);
-		CHECK_FOR_INTERRUPTS();
-		if (ConfigReloadPending)
-		{
-			ConfigReloadPending = false;
-			ProcessConfigFile(PGC_SIGHUP);
-		}
+		session_check_signals();
 
 		TimestampTz next = start_detectors();
 

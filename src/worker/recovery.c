@@ -7,6 +7,7 @@
 #include "utils/memutils.h"
 
 #include "log/checkpoint.h"
+#include "reaction/run.h"
 #include "worker/detector.h"
 
 static void
@@ -37,7 +38,8 @@ load_rules(Detector *detector, int64 last)
 								NO_ARGUMENTS))
 	{
 		const Field *row = lfirst(cell);
-		Reaction *reaction = reactor_add(detector->reactor, DatumGetInt32(row[1].value));
+		Reaction *reaction = reactor_add(detector->reactor, DatumGetInt32(row[1].value),
+										 detector->runaway_rule);
 
 		/* Its checkpoint would go stale, so once mended it starts afresh. */
 		if (reaction->rule == NULL)
@@ -77,11 +79,11 @@ reenact(Detector *detector, const JournalEntry *entry)
 									   &entry->progress.position);
 	LogBatch batch;
 
-	if (!entry->derived.isnull)
-	{
-		detector->derived.items = batch_open(entry->derived.value);
-		(void) stamped_next(&detector->derived, engine);
-	}
+	detector->reenacted = entry;
+	detector->next_part = 0;
+	detector->part = NULL;
+	detector->derived = (StampedReader){0};
+	feed_next_derived(detector);
 	while (log_next(reader, &batch))
 	{
 		feed_batch(detector, &batch);
@@ -133,4 +135,6 @@ recover(Detector *detector)
 	detector->position = &detector->progress.position;
 	if (detector->warming != NIL)
 		warm_up(detector, (BatchReader){NULL, NULL}, NULL);
+	scheduler_load(detector->reactor->scheduler);
+	runs_load(detector->reactor);
 }

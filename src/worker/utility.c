@@ -80,6 +80,9 @@ hold_detector(const char *name)
 		slot->holds++;
 	if (slot != NULL && slot->pid != 0)
 		(void) kill(slot->pid, SIGTERM);
+	foreach_courier(courier, database)
+		if (courier->pid != 0)
+			(void) kill(courier->pid, SIGTERM);
 	LWLockRelease(registry->lock);
 	return slot;
 }
@@ -115,7 +118,7 @@ process_utility(PlannedStmt *planned, const char *text, bool is_read_only,
 	DetectorSlot *held = hold_detector(database_needed_alone(planned->utilityStmt));
 
 	if (concerns_detector(planned->utilityStmt) && OidIsValid(registry_peek().database))
-		registry_wake_at_commit(true);
+		registry_wake_at_commit();
 	if (held == NULL)
 	{
 		next_hook(planned, text, is_read_only, context, parameters, environment, receiver,

@@ -5,7 +5,8 @@
  * The rule must see the rows that came before its definition.  The tables also
  * show those that came after it and are still waiting in the log, and nothing
  * in a table tells the two apart.  So the rest of the log is read first, by the
- * same snapshot, and its rows are taken out of the tables' one for one.
+ * same snapshot, and its rows are taken out of the tables' one for one:
+ * by their bytes, or if they have been updated since, by their time.
  */
 #include "postgres.h"
 
@@ -17,7 +18,7 @@
 #include "rows/table_scan.h"
 #include "worker/detector.h"
 
-/* Equal rows that are yet to be read from the log. */
+/* Rows that are yet to be read from the log, and have the same bytes or time. */
 typedef struct Unread
 {
 	uint64 fingerprint;
@@ -47,6 +48,7 @@ typedef struct WarmUp
 	TimestampTz from;
 	TimestampTz to;
 	unread_hash *unread;
+	unread_hash *unmatched; /* by time; those that the tables do not have as they were */
 } WarmUp;
 
 typedef void (*HistoryVisitor)(WarmUp *warm, const TableScan *scan, Decoder *decoder);
@@ -58,6 +60,31 @@ fingerprint(const Layout *layout, const Row *row)
 							   (uint64) layout->event_id);
 }
 
+static uint64
+time_fingerprint(const Layout *layout, TimestampTz at)
+{
+	return hash_bytes_extended((const unsigned char *) &at, sizeof(at),
+							   (uint64) layout->event_id);
+}
+
+static void
+count_unread(unread_hash *counts, uint64 key)
+{
+	bool is_found;
+	Unread *unread = unread_insert(counts, key, &is_found);
+
+	unread->count = is_found ? unread->count + 1 : 1;
+	unread->skipped = 0;
+}
+
+static bool
+take_unread(unread_hash *counts, uint64 key)
+{
+	Unread *unread = unread_lookup(counts, key);
+
+	return unread != NULL && unread->skipped++ < unread->count;
+}
+
 static void
 add_sources(WarmUp *warm, const Rule *rule)
 {
@@ -66,7 +93,7 @@ add_sources(WarmUp *warm, const Rule *rule)
 	{
 		const EventTable *table = rule->plan->atoms[atom].table;
 
-		if (bms_is_member(table->id, warm->table_ids) ||
+		if (table->action != NULL || bms_is_member(table->id, warm->table_ids) ||
 			!engine_has_history(warm->engine, table->id))
 			continue;
 		warm->tables = lappend(warm->tables, unconstify(EventTable *, table));
@@ -79,18 +106,14 @@ note_unread_row(WarmUp *warm, const Layout *layout, Row row)
 {
 	TimestampTz at;
 	TimestampTz since;
-	bool is_found;
 
 	if (!bms_is_member(layout->event_id, warm->table_ids))
 		return;
 	row_times(layout, &row, &at, &since);
 	if (at < warm->from || at > warm->to)
 		return;
-
-	Unread *unread = unread_insert(warm->unread, fingerprint(layout, &row), &is_found);
-
-	unread->count = is_found ? unread->count + 1 : 1;
-	unread->skipped = 0;
+	count_unread(warm->unread, fingerprint(layout, &row));
+	count_unread(warm->unmatched, time_fingerprint(layout, at));
 }
 
 static void
@@ -107,13 +130,18 @@ note_unread_items(WarmUp *warm, BatchReader items, const Decoder *decoder)
 	}
 }
 
-static bool
-is_unread(const WarmUp *warm, const TableScan *scan)
+/* Without a visitor, the scan only finds out which unread rows are as they were. */
+static void
+consider_row(WarmUp *warm, const TableScan *scan, Decoder *decoder, HistoryVisitor visit)
 {
-	Unread *unread =
-		unread_lookup(warm->unread, fingerprint(&scan->packer->layout, &scan->row));
+	const Layout *layout = &scan->packer->layout;
+	uint64 time = time_fingerprint(layout, scan->at);
+	bool is_same = take_unread(warm->unread, fingerprint(layout, &scan->row));
 
-	return unread != NULL && unread->skipped++ < unread->count;
+	if (visit == NULL && is_same)
+		unread_lookup(warm->unmatched, time)->count--;
+	else if (visit != NULL && !is_same && !take_unread(warm->unmatched, time))
+		visit(warm, scan, decoder);
 }
 
 static void
@@ -125,27 +153,33 @@ visit_partition(WarmUp *warm, const EventTable *table, Oid partition,
 	Decoder *decoder = engine_decoder(warm->engine, layout->bytes, layout->size, false);
 
 	while (table_scan_next(scan, warm->from, warm->to))
-		if (!is_unread(warm, scan))
-			visit(warm, scan, decoder);
+		consider_row(warm, scan, decoder, visit);
 	guard_release();
 	table_scan_end(scan);
 }
 
 static void
-visit_history(WarmUp *warm, HistoryVisitor visit)
+forget_skips(unread_hash *counts)
 {
 	unread_iterator iterator;
 	Unread *unread;
+
+	unread_start_iterate(counts, &iterator);
+	while ((unread = unread_iterate(counts, &iterator)) != NULL)
+		unread->skipped = 0;
+}
+
+static void
+visit_history(WarmUp *warm, HistoryVisitor visit)
+{
 	ListCell *table;
 	ListCell *partition;
 
 	foreach(table, warm->tables)
 		foreach(partition, table_partitions(lfirst(table)))
 			visit_partition(warm, lfirst(table), lfirst_oid(partition), visit);
-
-	unread_start_iterate(warm->unread, &iterator);
-	while ((unread = unread_iterate(warm->unread, &iterator)) != NULL)
-		unread->skipped = 0;
+	forget_skips(warm->unread);
+	forget_skips(warm->unmatched);
 }
 
 static void
@@ -177,10 +211,13 @@ read_history(WarmUp *warm, const Detector *detector, BatchReader rest,
 	LogBatch batch;
 
 	warm->unread = unread_create(CurrentMemoryContext, 256, NULL);
+	warm->unmatched = unread_create(CurrentMemoryContext, 256, NULL);
 	set_range(warm);
 	note_unread_items(warm, rest, decoder);
 	while (log_next(ahead, &batch))
 		note_unread_items(warm, batch_open(batch.bytes), NULL);
+	if (warm->unread->members > 0)
+		visit_history(warm, NULL);
 
 	/* Before a data clock has started, the newest stored row stands for the present. */
 	if (warm->now == DT_NOBEGIN)

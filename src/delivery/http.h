@@ -1,0 +1,29 @@
+/*
+ * http.h
+ *	  Many HTTP requests at once, through libcurl's multi interface.
+ */
+#ifndef DEAL_HTTP_H
+#define DEAL_HTTP_H
+
+#include "delivery/webhook.h"
+
+typedef struct Request
+{
+	int64 action_id;
+	int32 type_id;
+	int attempt;
+	Response response;
+
+	/* private */
+	MemoryContext memory;
+	void *handle;
+	struct curl_slist *headers;
+} Request;
+
+extern void http_init(void);
+extern const List *http_requests(void);
+extern void http_start(const Action *action);
+extern List *http_wait(long idle_timeout_ms, bool *is_woken);
+extern void http_forget(Request *request);
+
+#endif

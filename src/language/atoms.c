@@ -1,0 +1,133 @@
+/*
+ * atoms.c
+ *	  Adding atoms to a plan.  Each is the plan's last, and visible, afterwards.
+ */
+#include "postgres.h"
+
+#include "executor/executor.h"
+#include "nodes/nodeFuncs.h"
+
+#include "language/access.h"
+#include "language/atoms.h"
+#include "language/conditions.h"
+#include "language/scope.h"
+#include "language/source.h"
+
+static Atom *
+append_atom(RulePlan *plan, AtomKind kind, Label label)
+{
+	if (label.name != NULL && scope_find_label(plan, label.name) >= 0)
+		source_error(plan->text, label.location, ERRCODE_DUPLICATE_ALIAS,
+					 errmsg("label \"%s\" is defined more than once", label.name),
+					 errhint("Give each atom a label of its own."));
+	if (plan->natoms == MAX_LABELS)
+		source_error(
+			plan->text, label.location, ERRCODE_PROGRAM_LIMIT_EXCEEDED,
+			errmsg("there are more than %d labels", MAX_LABELS),
+			errhint("Move some steps to an action of their own, with steps => ...."));
+
+	plan->visible |= ATOM_BIT(plan->natoms);
+	plan->atoms[plan->natoms] = (Atom){.kind = kind, .label = label.name};
+	return &plan->atoms[plan->natoms++];
+}
+
+/* An atom that stands for a row of values, not an event.  Returns its number. */
+int
+atom_add_values(RulePlan *plan, AtomKind kind, Label label, TupleDesc columns)
+{
+	append_atom(plan, kind, label)->columns = columns;
+	return plan->natoms - 1;
+}
+
+/* In named steps, area = area looks like a test of the parameter, and is not. */
+static void
+refuse_self_comparison(const RulePlan *plan, const List *conditions)
+{
+	ListCell *cell;
+
+	foreach(cell, conditions)
+	{
+		const Condition *condition = lfirst(cell);
+		const Comparison *comparison = condition->comparison;
+
+		if (comparison != NULL && comparison->left == comparison->right)
+			source_error(plan->text, exprLocation((Node *) condition->expr),
+						 ERRCODE_AMBIGUOUS_COLUMN,
+						 errmsg("a column is compared with itself"),
+						 errhint("Write a parameter as %s.name.", plan->atoms[0].label));
+	}
+}
+
+static List *
+analyze_filter(RulePlan *plan, int atom, Node *raw)
+{
+	if (raw == NULL)
+		return NIL;
+
+	Expr *filter = scope_filter(plan, atom, raw);
+	Node *unrepeatable = find_unrepeatable(plan, filter);
+
+	if (unrepeatable != NULL)
+		source_error(plan->text, exprLocation(unrepeatable),
+					 ERRCODE_INVALID_OBJECT_DEFINITION,
+					 errmsg("a filter must give the same answer every time"),
+					 errhint("Subqueries, the clock and functions that are not IMMUTABLE "
+							 "belong in WHERE or in a lookup."));
+
+	List *conditions = conditions_split(plan, filter);
+
+	if (plan->atoms[0].kind == ATOM_PARAMETERS)
+		refuse_self_comparison(plan, conditions);
+	return conditions;
+}
+
+static const EventTable *
+find_source(const RulePlan *plan, const AtomSyntax *syntax, const Vocabulary *vocabulary)
+{
+	if (syntax->outcome != OUTCOME_NONE)
+		return action_event_table(access_action(plan->text, syntax->table, vocabulary),
+								  syntax->outcome);
+
+	const EventTable *table = access_event_table(plan, syntax->table, vocabulary);
+
+	access_check_source(plan, table->relid, syntax->table->location);
+	return table;
+}
+
+/* Returns the conditions of the atom's filter. */
+List *
+atom_add(RulePlan *plan, const AtomSyntax *syntax, const Vocabulary *vocabulary)
+{
+	Query *lookup = syntax->lookup != NULL ? scope_lookup(plan, syntax->lookup) : NULL;
+	int index = plan->natoms;
+	Atom *atom = append_atom(plan, syntax->kind, syntax->label);
+
+	atom->location = syntax->location;
+	if (lookup != NULL)
+	{
+		atom->lookup = lookup;
+		atom->columns = ExecCleanTypeFromTL(lookup->targetList);
+		return NIL;
+	}
+
+	atom->table = find_source(plan, syntax, vocabulary);
+	if (atom->kind == ATOM_EVENT)
+		plan->positives |= ATOM_BIT(index);
+	else if (atom->kind == ATOM_WATCH)
+		plan->watches |= ATOM_BIT(index);
+	else
+		plan->waiting |= ATOM_BIT(index);
+	return analyze_filter(plan, index, syntax->filter);
+}
+
+/* For messages. */
+char *
+atom_description(const Atom *atom)
+{
+	if (atom->table != NULL)
+		return psprintf(atom->table->action != NULL ? "action \"%s\""
+													: "event table \"%s\"",
+						event_table_name(atom->table));
+	return psprintf(atom->kind == ATOM_LOOKUP ? "lookup \"%s\"" : "action \"%s\"",
+					atom->label);
+}

@@ -1,0 +1,28 @@
+/*
+ * phrases.h
+ *	  The parts of the grammar that queries and steps share.
+ */
+#ifndef DEAL_PHRASES_H
+#define DEAL_PHRASES_H
+
+#include "common/datums.h"
+#include "language/lexer.h"
+#include "language/syntax.h"
+
+extern bool at_end(const Lexer *lexer);
+extern bool at_label(const Lexer *lexer);
+extern void check_count(const Lexer *lexer, const List *list, int limit,
+						const char *things);
+
+extern Label parse_name(Lexer *lexer, const char *hint);
+extern Label parse_label(Lexer *lexer);
+extern Duration parse_interval(Lexer *lexer);
+extern CallSyntax *parse_call(Lexer *lexer, const char *hint);
+extern SubLink *parse_lookup(Lexer *lexer);
+extern void parse_source(Lexer *lexer, AtomSyntax *atom);
+
+/* in step_parser.c */
+extern AtomSyntax *parse_watch(Lexer *lexer);
+extern List *parse_steps(Lexer *lexer);
+
+#endif

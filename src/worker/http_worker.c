@@ -1,0 +1,134 @@
+/*
+ * http_worker.c
+ *	  The background worker that makes a database's HTTP requests.
+ *
+ * Each transaction records the answers that have come and claims more actions.
+ * Their requests start only once it has committed.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "storage/ipc.h"
+#include "utils/guc.h"
+#include "utils/memutils.h"
+
+#include "common/guard.h"
+#include "delivery/couriers.h"
+#include "delivery/http.h"
+#include "worker/session.h"
+
+#define IDLE_TIMEOUT_MS 3000
+#define MAX_REQUESTS 64
+#define MAX_PER_ACTION 16
+
+extern PGDLLEXPORT void deal_http_main(Datum index);
+
+/* A late answer counts if it is a success: the deed is done. */
+static void
+record_answer(const Request *request, const Change *change)
+{
+	bool is_success =
+		request->response.failure == NULL && request->response.status / 100 == 2;
+	Action action;
+
+	if (!action_lock(request->action_id, LockWaitBlock, &action) ||
+		status_is_final(action.status) ||
+		(!is_success &&
+		 (action.status != ACTION_DELIVERED || action.attempts != request->attempt)))
+		return;
+	webhook_conclude(&action, &request->response, change);
+	action_publish(&action);
+}
+
+/* `taken` lists the types of the actions in this claim so far. */
+static bool
+has_room_for(const ActionType *type, void *taken)
+{
+	int count = 0;
+	ListCell *cell;
+
+	foreach(cell, http_requests())
+		count += ((Request *) lfirst(cell))->type_id == type->id;
+	foreach(cell, *(List **) taken)
+		count += lfirst_int(cell) == type->id;
+	if (count >= MAX_PER_ACTION)
+		return false;
+	*(List **) taken = lappend_int(*(List **) taken, type->id);
+	return true;
+}
+
+static void
+start_requests(const Change *change)
+{
+	List *taken = NIL;
+	Claim claim = {HTTP_LANE, MAX_REQUESTS - list_length(http_requests()), 0,
+				   has_room_for, &taken};
+	ListCell *cell;
+
+	foreach(cell, action_claim(&claim, change))
+	{
+		const Action *action = lfirst(cell);
+
+		/* If it has been given another target, its lease runs out and it goes there. */
+		if (action->type->target == TARGET_URL)
+			http_start(action);
+	}
+}
+
+static void
+exchange(const List *finished, bool may_claim)
+{
+	ListCell *cell;
+
+	if (!session_begin("making requests"))
+		proc_exit(0);
+	guard_begin(0);
+
+	Change change = change_by(InvalidOid, NULL);
+
+	foreach(cell, finished)
+	{
+		record_answer(lfirst(cell), &change);
+		http_forget(lfirst(cell));
+	}
+	if (may_claim && !session_is_paused())
+		start_requests(&change);
+	guard_end();
+	session_commit();
+}
+
+void
+deal_http_main(Datum index)
+{
+	session_handle_signals();
+
+	CourierSlot *courier = courier_enlist(DatumGetInt32(index));
+	MemoryContext memory =
+		AllocSetContextCreate(TopMemoryContext, "deal requests", ALLOCSET_DEFAULT_SIZES);
+	TimestampTz last_busy = GetCurrentTimestamp();
+	List *finished = NIL;
+	bool is_woken = true;
+
+	session_connect(courier->database);
+	SetConfigOption("TimeZone", "UTC", PGC_USERSET, PGC_S_OVERRIDE);
+	http_init();
+	for (;;)
+	{
+		if (is_woken || finished != NIL)
+		{
+			ResetLatch(MyLatch);
+			session_check_signals();
+			exchange(finished, !courier->is_dismissed);
+			last_busy = GetCurrentTimestamp();
+		}
+		if (http_requests() == NIL &&
+			(courier->is_dismissed ||
+			 TimestampDifferenceExceeds(last_busy, GetCurrentTimestamp(),
+										IDLE_TIMEOUT_MS)))
+			proc_exit(0);
+
+		MemoryContextSwitchTo(memory);
+		MemoryContextReset(memory);
+		finished = http_wait(IDLE_TIMEOUT_MS, &is_woken);
+	}
+}

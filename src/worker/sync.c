@@ -1,0 +1,68 @@
+/*
+ * sync.c
+ *	  Deciding when a call of deal.sync() can return.
+ *
+ * First the log must be read up to what the call could mean.  Under load it is
+ * never drained, so the request is then pinned to the newest number there is.
+ * After that come the hooks that are due, and those that their ends make due, for
+ * as long as that does not look endless.
+ */
+#include "postgres.h"
+
+#include "miscadmin.h"
+#include "storage/latch.h"
+
+#include "log/writer.h"
+#include "worker/detector.h"
+
+#define MAX_HOOK_ROUNDS 100
+#define MAX_HOOK_MS 10000
+
+static bool
+has_read_enough(SyncRequest *request, const LogReader *reader, bool is_drained)
+{
+	if (!is_drained && request->number == 0)
+		request->number = log_newest();
+
+	/* Triggers on derived tables may have made new events. */
+	return !log_is_written() && (is_drained || log_has_passed(reader, request->number));
+}
+
+static bool
+have_hooks_ended(SyncRequest *request, Scheduler *scheduler)
+{
+	TimestampTz now = GetCurrentTimestamp();
+
+	if (request->rounds > 0 && scheduler->nawaited > 0)
+		return false;
+	if (request->rounds++ == 0)
+		request->hooks_since = now;
+	else if (request->rounds > MAX_HOOK_ROUNDS ||
+			 (request->rounds > 2 &&
+			  TimestampDifferenceExceeds(request->hooks_since, now, MAX_HOOK_MS)))
+		return true;
+	return !scheduler_await_hooks(scheduler);
+}
+
+/* At the end of a cycle.  Returns the ticket that can be answered, or 0. */
+uint64
+sync_answer(Detector *detector, const LogReader *reader, bool is_drained, uint64 ticket)
+{
+	SyncRequest *request = &detector->sync;
+	Scheduler *scheduler = detector->reactor->scheduler;
+
+	if (ticket == 0)
+		return 0;
+	if (request->ticket == 0)
+		*request = (SyncRequest){.ticket = ticket};
+	if (!has_read_enough(request, reader, is_drained) ||
+		!have_hooks_ended(request, scheduler))
+		return 0;
+
+	uint64 answered = is_drained && scheduler->nhooks == 0 ? ticket : request->ticket;
+
+	request->ticket = 0;
+	if (answered != ticket)
+		SetLatch(MyLatch);
+	return answered;
+}
