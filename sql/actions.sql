@@ -6,7 +6,7 @@
 SELECT deal.create_action('a'); :state
 SELECT deal.create_action('a', notify => ''); :state
 SELECT deal.create_action('a', notify => 'c', retries => -1); :state
-SELECT deal.create_action('a', notify => 'c', expires => '0'); :state
+SELECT deal.create_action('a', notify => 'c', expires => '-1 s'); :state
 SELECT deal.create_action('a', 'n', notify => 'c'); :state
 SELECT deal.create_action('a', 'n nothing', notify => 'c'); :state
 SELECT deal.create_action('a', 'n int, n int', notify => 'c'); :state

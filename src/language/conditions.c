@@ -6,6 +6,7 @@
 
 #include "access/stratnum.h"
 #include "access/transam.h"
+#include "common/datums.h"
 #include "catalog/pg_proc.h"
 #include "catalog/pg_type.h"
 #include "nodes/nodeFuncs.h"
@@ -57,7 +58,7 @@ as_comparison(const RulePlan *plan, Expr *expr)
 		is_reversed ? get_commutator(call->opno) : call->opno, found.left->type);
 	if (found.orderings == 0)
 		return NULL;
-	return memcpy(palloc(sizeof(Comparison)), &found, sizeof(Comparison));
+	return copy_of(found);
 }
 
 Condition *

@@ -11,6 +11,7 @@
 #include "nodes/nodeFuncs.h"
 #include "utils/lsyscache.h"
 
+#include "common/datums.h"
 #include "language/probes.h"
 
 /* Returns NULL unless the condition equates the atom with others alone. */
@@ -37,7 +38,7 @@ as_key_part(const RulePlan *plan, const Condition *condition, int atom)
 
 		if (plan_atoms_of(plan, part.stored) == ATOM_BIT(atom) &&
 			(plan_atoms_of(plan, part.sought) & ATOM_BIT(atom)) == 0)
-			return memcpy(palloc(sizeof(KeyPart)), &part, sizeof(KeyPart));
+			return copy_of(part);
 	}
 	return NULL;
 }

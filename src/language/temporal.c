@@ -13,6 +13,7 @@
 
 #include "utils/lsyscache.h"
 
+#include "common/datums.h"
 #include "language/scope.h"
 #include "language/source.h"
 #include "language/temporal.h"
@@ -71,7 +72,7 @@ distance_add(Duration a, Duration b)
 static TimeBound *
 make_bound(TimeBound bound)
 {
-	return memcpy(palloc(sizeof(TimeBound)), &bound, sizeof(TimeBound));
+	return copy_of(bound);
 }
 
 static int

@@ -11,6 +11,7 @@
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
 
+#include "common/datums.h"
 #include "log/reader.h"
 
 /* Rows per query; few enough for their batches to stay in the CPU's cache. */
@@ -44,8 +45,7 @@ position_copy(const LogPosition *position)
 
 	copy.gaps = NIL;
 	foreach(cell, position->gaps)
-		copy.gaps =
-			lappend(copy.gaps, memcpy(palloc(sizeof(Gap)), lfirst(cell), sizeof(Gap)));
+		copy.gaps = lappend(copy.gaps, copy_of(*(Gap *) lfirst(cell)));
 	return copy;
 }
 

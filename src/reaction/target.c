@@ -12,6 +12,7 @@
 #include "utils/lsyscache.h"
 #include "utils/rel.h"
 
+#include "common/datums.h"
 #include "log/capture.h"
 #include "reaction/target.h"
 
@@ -62,7 +63,7 @@ insert_statement(const Target *target)
 static Target *
 create_target(Engine *engine, const EventTable *table, const Target *model)
 {
-	Target *target = memcpy(palloc(sizeof(Target)), model, sizeof(Target));
+	Target *target = copy_of(*model);
 
 	target->schema = pstrdup(model->schema);
 	target->name = pstrdup(model->name);

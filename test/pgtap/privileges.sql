@@ -37,6 +37,7 @@ RETURN concat_ws(' ', current_user, current_schema, current_setting('TimeZone'))
 SELECT deal.create_rule('who', $$
   DETECT who(output := context(), lookup := w.x, trigger := ''::text)
   ON r: reading(extract(hour FROM at) = 9), w: (SELECT context() AS x)$$),
+  deal.create_rule('plain', 'DETECT plain ON r: reading'),
   deal.create_action('shut', notify => 'c', actuator => 'valve'),
   deal.create_rule('shut', 'ON r: reading DO shut()') \gset
 CREATE FUNCTION stamp() RETURNS trigger LANGUAGE plpgsql AS
@@ -55,7 +56,7 @@ SELECT results_eq('SELECT unnest(ARRAY[output, lookup, trigger]) FROM plant.who'
                   'filter, output, lookup and trigger run with the definer''s role, path and zone');
 SELECT tableowner AS owner FROM pg_tables WHERE tablename = 'who' \gset
 SELECT is(:'owner'::text, 'alice', 'who owns the derived table');
-SELECT max(id) AS entry FROM deal.audit WHERE kind = 'detected' \gset
+SELECT audit_id AS entry FROM plant.plain \gset
 
 SET ROLE bob;
 SELECT throws_ok(command, '42501', NULL, command) FROM unnest(ARRAY[
@@ -71,7 +72,13 @@ SELECT is_empty(query, 'hidden: ' || query) FROM unnest(ARRAY[
 RESET ROLE;
 GRANT SELECT ON reading TO bob;
 SET ROLE bob;
-SELECT is(count(*), 2::bigint, 'a reader of the source sees the causes') FROM deal.why(:entry);
+SELECT is_empty(format('SELECT deal.why(%s)', :entry), 'reading the source is not enough');
+RESET ROLE;
+GRANT SELECT ON plant.plain, plant.who TO bob;
+SET ROLE bob;
+SELECT is(count(*), 2::bigint, 'a reader of source and target sees the causes') FROM deal.why(:entry);
+SELECT is_empty($$SELECT FROM deal.audit WHERE rule = 'plant.who'$$,
+                'unless the rule calls a function that may read anything');
 SELECT throws_ok($$SELECT deal.create_rule('x', 'ON r: reading DO plant.shut()')$$, '42501',
                  'permission denied for action shut');
 SELECT throws_ok($$SELECT deal.create_rule('x', 'DETECT plant.x ON r: reading')$$, '42501',

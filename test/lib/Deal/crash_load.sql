@@ -34,9 +34,9 @@ $$);
 
 -- Crashes use up leases, and the data clock runs fast: neither may end an action.
 SELECT deal.create_action('inspect', 'id bigint',
-                          notify => 'valves', retries => 1000, expires => NULL);
+                          notify => 'valves', retries => 1000, expires => '0');
 SELECT deal.create_action('vent', 'low bigint, high bigint',
-                          notify => 'valves', retries => 1000, expires => NULL);
+                          notify => 'valves', retries => 1000, expires => '0');
 
 SELECT deal.create_rule('on_silence', $$ ON s: silent DO inspect(id := s.id); $$);
 SELECT deal.create_rule('on_pair', $$
