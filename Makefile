@@ -29,8 +29,14 @@ PG_CFLAGS += -fno-semantic-interposition -flto=auto
 SHLIB_LINK += -Wl,--version-script=src/exports.map
 endif
 
+CLIENT = dealctl
+CLIENT_SOURCES = $(sort $(wildcard src/client/*.c))
+CLIENT_OBJS = $(CLIENT_SOURCES:.c=.o)
+DEPENDENCY_FILES += $(CLIENT_SOURCES:.c=.d)
+
 LISTENER = examples/fire/listener
 EXTRA_CLEAN = $(DEPENDENCY_FILES) $(LISTENER) .built-for test-output bench/.truth
+EXTRA_CLEAN += $(CLIENT) $(CLIENT_OBJS)
 
 # The JIT has nothing to gain from inlining deal's functions.
 override with_llvm = no
@@ -58,6 +64,25 @@ $(OBJS): %.o: %.c Makefile .built-for
 	$(CC) $(CFLAGS) $(CPPFLAGS) -MMD -MP -c -o $@ $<
 
 -include $(DEPENDENCY_FILES)
+
+all: $(CLIENT)
+install: install-client
+uninstall: uninstall-client
+.PHONY: install-client uninstall-client
+
+$(CLIENT_OBJS): %.o: %.c Makefile deal.control .built-for
+	$(CC) $(CFLAGS) $(CPPFLAGS) -I$(includedir) -DDEAL_VERSION='"$(EXTVERSION)"' \
+		-MMD -MP -c -o $@ $<
+
+$(CLIENT): $(CLIENT_OBJS)
+	$(CC) $(CFLAGS) $^ $(LDFLAGS) $(LDFLAGS_EX) $(libpq_pgport) -lm -o $@
+
+install-client: $(CLIENT)
+	$(MKDIR_P) '$(DESTDIR)$(bindir)'
+	$(INSTALL_PROGRAM) $(CLIENT) '$(DESTDIR)$(bindir)/$(CLIENT)'
+
+uninstall-client:
+	rm -f '$(DESTDIR)$(bindir)/$(CLIENT)'
 
 $(LISTENER): $(LISTENER).c Makefile .built-for
 	$(CC) $(CFLAGS) -I$(includedir) $< $(LDFLAGS) $(libpq) -o $@
