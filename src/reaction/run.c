@@ -236,15 +236,52 @@ run_fail(Run *run, const char *error)
 	answer_action(run, error != NULL ? error : "its steps failed");
 }
 
-void
-run_cancel(Run *run, AuditEntry entry)
+/* Parts named steps from their action, and returns the entry for cancelling them. */
+static AuditEntry
+leave_action(Run *run)
 {
+	AuditEntry entry = run_entry(run, "run_cancelled");
+
+	run->ticket->child = NULL;
+	run->ticket = NULL;
+	entry.data = particulars(arg_text("reason"), arg_text("its action has ended"));
+	return entry;
+}
+
+/* Stops a run and the named steps within it, and returns them all, outermost first. */
+static List *
+stop_with_children(Run *run, AuditEntry entry)
+{
+	List *runs = list_make1(run);
+	dlist_iter tasks;
+
 	reactor_record(run_reactor(run), &entry);
 	run->status = RUN_CANCELLED;
 	run->cause_id = entry.id;
 	halt_strands(run, false);
 	tasks_cancel(run);
-	tasks_compensate(run);
+	foreach_task(tasks, run)
+	{
+		Run *child = task_child(task_at(tasks));
+
+		if (child == NULL || task_at(tasks)->is_compensation)
+			continue;
+		child->cause_id = entry.id;
+		runs = list_concat(runs, stop_with_children(child, leave_action(child)));
+	}
+	return runs;
+}
+
+void
+run_cancel(Run *run, AuditEntry entry)
+{
+	List *runs = stop_with_children(run, entry);
+	ListCell *cell;
+
+	tasks_compensate(runs);
+	foreach(cell, runs)
+		run_check_end(lfirst(cell));
+	list_free(runs);
 }
 
 static const char *
@@ -350,12 +387,8 @@ static void
 stop_steps(SchedulerClient *client, Ticket *ticket)
 {
 	Run *run = ticket->child;
-	AuditEntry entry = run_entry(run, "run_cancelled");
 
-	ticket->child = run->ticket = NULL;
-	entry.data = particulars(arg_text("reason"), arg_text("its action has ended"));
-	run_cancel(run, entry);
-	run_check_end(run);
+	run_cancel(run, leave_action(run));
 }
 
 static void

@@ -171,8 +171,9 @@ extern void task_reconsider(Task *task);
 extern void task_end(Task *task, ActionStatus status, const Action *action);
 extern bool task_needs_details(const Task *task);
 extern char *task_failure(const Task *task);
+extern Run *task_child(const Task *task);
 extern void tasks_cancel(Run *run);
-extern void tasks_compensate(Run *run);
+extern void tasks_compensate(const List *runs);
 extern void task_free(Task *task);
 
 /* in strand.c */

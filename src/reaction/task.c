@@ -8,6 +8,7 @@
 
 #include "utils/fmgrprotos.h"
 
+#include "common/datums.h"
 #include "reaction/run.h"
 
 static Scheduler *
@@ -168,14 +169,52 @@ compensate(Task *done)
 	done->arguments = NULL;
 }
 
-/* Newest first.  The tasks that this adds go behind, where it has already been. */
-void
-tasks_compensate(Run *run)
+typedef struct Deed
 {
-	dlist_iter tasks;
+	Task *task;
+	int place; /* orders those of one instant */
+} Deed;
 
-	dlist_reverse_foreach(tasks, &run->tasks)
-		compensate(task_at(tasks));
+static int
+compare_newest_first(const ListCell *left, const ListCell *right)
+{
+	const Deed *a = lfirst(left);
+	const Deed *b = lfirst(right);
+
+	if (a->task->ended_at != b->task->ended_at)
+		return a->task->ended_at > b->task->ended_at ? -1 : 1;
+	return b->place - a->place;
+}
+
+/* Newest first, whichever of the runs did it. */
+void
+tasks_compensate(const List *runs)
+{
+	List *deeds = NIL;
+	dlist_iter tasks;
+	ListCell *cell;
+
+	foreach(cell, runs)
+		foreach_task(tasks, (Run *) lfirst(cell))
+		{
+			Deed deed = {task_at(tasks), list_length(deeds)};
+
+			if (deed.task->arguments != NULL)
+				deeds = lappend(deeds, copy_of(deed));
+		}
+	list_sort(deeds, compare_newest_first);
+	foreach(cell, deeds)
+		compensate(((Deed *) lfirst(cell))->task);
+	list_free_deep(deeds);
+}
+
+/* The run of the task's named steps while they are under way, or NULL. */
+Run *
+task_child(const Task *task)
+{
+	return status_is_final(task->status)
+			   ? NULL
+			   : scheduler_find(scheduler_of(task->run), task->id)->child;
 }
 
 void
