@@ -99,6 +99,11 @@ resolve_bare_name(const Scope *scope, const char *name, int location, bool in_su
 		return NULL;
 	if (scope->own >= 0)
 		column_error(scope, scope->own, name, location);
+	if (scope->plan->atoms[0].kind == ATOM_PARAMETERS)
+		source_error(scope->plan->text, location, ERRCODE_UNDEFINED_COLUMN,
+					 errmsg("there is no parameter or label \"%s\"", name),
+					 errhint("Declare it as a parameter, or write label.%s.",
+							 quote_identifier(name)));
 	source_error(scope->plan->text, location, ERRCODE_UNDEFINED_COLUMN,
 				 errmsg("column \"%s\" needs a label", name),
 				 errhint("Outside a filter, write label.%s.", quote_identifier(name)));
@@ -124,9 +129,11 @@ resolve_reference(ParseState *pstate, ColumnRef *reference, Node *table_column)
 	if (atom < 0 && in_subquery)
 		return NULL;
 	if (atom < 0)
-		source_error(scope->plan->text, location, ERRCODE_UNDEFINED_TABLE,
-					 errmsg("label \"%s\" is not defined here", first),
-					 errhint("A label can be used after the atom that defines it."));
+		source_error(
+			scope->plan->text, location, ERRCODE_UNDEFINED_TABLE,
+			errmsg("label \"%s\" is not defined here", first),
+			errhint(
+				"A label holds from its definition on, and in steps to the end of its branch."));
 	if (IsA(lsecond(reference->fields), A_Star))
 		return input_whole_row(scope->plan, atom, location);
 	return resolve_column(scope, atom, strVal(lsecond(reference->fields)), location);
