@@ -1,5 +1,5 @@
 # make && make install    build and install, as for any extension
-# make demo               play the fire example in a throwaway cluster
+# make demo               play an example in a throwaway cluster; EXAMPLE=fire, airport or metro
 # make test               run every test suite; see scripts/run-tests
 # make bench              measure throughput; see bench/run
 # make lint, make format  check or apply the code style
@@ -101,8 +101,9 @@ endif
 SUITE_TARGETS = test-regress test-pgtap test-isolation test-tap test-demo
 .PHONY: demo test $(SUITE_TARGETS) bench lint format
 
-demo:
-	@scripts/with-cluster examples/fire/run
+EXAMPLE = fire
+demo: examples/$(EXAMPLE)/run
+	@scripts/with-cluster $<
 
 test:
 	@scripts/run-tests
