@@ -1,7 +1,7 @@
 # make && make install    build and install, as for any extension
 # make demo               play the fire example in a throwaway cluster
 # make test               run every test suite; see scripts/run-tests
-# make bench              measure throughput; see bench/run
+# make bench              measure detection and actions; see bench/run, bench/actions/run
 # make lint, make format  check or apply the code style
 
 PG_CONFIG ?= pg_config
@@ -31,6 +31,9 @@ endif
 
 LISTENER = examples/fire/listener
 EXTRA_CLEAN = $(DEPENDENCY_FILES) $(LISTENER) .built-for test-output bench/.truth
+
+BENCH_CLIENT = bench/actions/client
+EXTRA_CLEAN += $(BENCH_CLIENT)
 
 # The JIT has nothing to gain from inlining deal's functions.
 override with_llvm = no
@@ -62,6 +65,9 @@ $(OBJS): %.o: %.c Makefile .built-for
 $(LISTENER): $(LISTENER).c Makefile .built-for
 	$(CC) $(CFLAGS) -I$(includedir) $< $(LDFLAGS) $(libpq) -o $@
 
+$(BENCH_CLIENT): $(wildcard bench/actions/*.[ch]) Makefile .built-for
+	$(CC) $(CFLAGS) -I$(includedir) $(filter %.c,$^) $(LDFLAGS) $(libpq) -o $@
+
 # Touched only when PG_CONFIG names another server, so that objects built for
 # one are never linked for another.
 BUILT_FOR = $(includedir_server) $(VERSION)
@@ -74,7 +80,7 @@ endif
 # These install what they need and then build, so they work without PGXS.
 
 SUITE_TARGETS = test-regress test-pgtap test-isolation test-tap test-demo
-.PHONY: demo test $(SUITE_TARGETS) bench lint format
+.PHONY: demo test $(SUITE_TARGETS) bench bench-detection bench-actions lint format
 
 demo:
 	@scripts/with-cluster examples/fire/run
@@ -85,8 +91,16 @@ test:
 $(SUITE_TARGETS): test-%:
 	@scripts/run-tests $*
 
+# One after the other, even under make -j.
 bench:
 	@bench/run
+	@bench/actions/run
+
+bench-detection:
+	@bench/run
+
+bench-actions:
+	@bench/actions/run
 
 lint:
 	@scripts/lint
