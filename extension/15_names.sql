@@ -9,7 +9,8 @@ CREATE FUNCTION deal_private.split_name(qualified text, OUT schema text, OUT nam
 -- As regclass would print it, for a reader who searches these schemas.
 CREATE FUNCTION deal_private.printed_name(schema text, name text, schemas text[]) RETURNS text
 IMMUTABLE PARALLEL SAFE
-RETURN CASE WHEN schema = ANY (schemas) THEN quote_ident(name)
+RETURN CASE WHEN schema IS NULL THEN name
+            WHEN schema = ANY (schemas) THEN quote_ident(name)
             ELSE quote_ident(schema) || '.' || quote_ident(name) END;
 
 CREATE FUNCTION deal_private.marker_name(kind text, name text) RETURNS text STABLE

@@ -92,6 +92,7 @@ WHERE deal_private.may_see(deal_private.caller(), a.owner, v.relations);
 
 -- An entry and, depth first, all that led to it.  A derived row stands for the
 -- entry that detected it, unless that is hidden or the row was inserted by hand.
+-- An action's event, which has a negative id, leads to the action's issue.
 CREATE FUNCTION deal_private.causes(entry deal_private.callers_audit, depth int, label text)
 RETURNS SETOF deal.cause LANGUAGE plpgsql STABLE AS $$
 DECLARE
@@ -108,11 +109,12 @@ BEGIN
   END LOOP;
 
   FOR cause IN
-    SELECT r.*, n.nspname::text AS schema, c.relname::text AS name
+    SELECT r.*, coalesce(t.schema, n.nspname) AS schema, coalesce(t.name, c.relname) AS name
     FROM deal_private.cause_rows(entry.rows) WITH ORDINALITY r
     LEFT JOIN deal_private.event_table e ON e.id = r.event_id
     LEFT JOIN pg_class c ON c.oid = e.relid
     LEFT JOIN pg_namespace n ON n.oid = c.relnamespace
+    LEFT JOIN deal_private.action_type t ON t.id = -r.event_id / 4
     ORDER BY r.ordinality
   LOOP
     SELECT * INTO earlier FROM deal_private.callers_audit a
@@ -126,6 +128,12 @@ BEGIN
                    deal_private.printed_name(cause.schema, cause.name, schemas), cause.label,
                    cause.data, NULL)::deal.cause;
     END IF;
+    CONTINUE WHEN cause.event_id > 0;
+    RETURN QUERY
+      SELECT c.* FROM deal_private.action x
+      JOIN deal_private.callers_audit a ON a.id = x.cause_id AND a.id < entry.id,
+      deal_private.causes(a, depth + 2, NULL) c
+      WHERE x.id = coalesce(cause.data -> 'deal_action_id', cause.data -> 'action_id')::bigint;
   END LOOP;
 END $$;
 

@@ -49,11 +49,14 @@ BEGIN
 END $$;
 
 -- The tables that one must be able to read to see what a rule makes.  There is no
--- telling what users' functions read, nor who may see an action's events.
-CREATE FUNCTION deal_private.relations_of(marker oid, sources int[]) RETURNS regclass[]
+-- telling what users' functions read, who may see an action's events, nor where the
+-- arguments of named steps come from.
+CREATE FUNCTION deal_private.relations_of(rule deal_private.rule, sources int[]) RETURNS regclass[]
 LANGUAGE plpgsql STABLE AS $$
+DECLARE
+  marker oid := deal_private.marker(rule.kind, rule.schema, rule.name);
 BEGIN
-  IF 0 > ANY (sources) OR EXISTS (
+  IF rule.kind = 'action' OR 0 > ANY (sources) OR EXISTS (
       SELECT FROM pg_depend d JOIN pg_proc p ON p.oid = d.refobjid
       WHERE d.classid = 'pg_proc'::regclass AND d.objid = marker AND d.refclassid = d.classid
         AND p.provolatile <> 'i' AND p.prosrc || coalesce(p.prosqlbody::text, '') <> '') THEN
@@ -75,8 +78,7 @@ BEGIN
   INSERT INTO deal_private.rule_version
     (rule_id, schema, name, definition, parameters, owner, settings, relations)
   VALUES (rule_id, rule.schema, rule.name, definition, parameters, owner, settings,
-          deal_private.relations_of(deal_private.marker(rule.kind, rule.schema, rule.name),
-                                    new_sources))
+          deal_private.relations_of(rule, new_sources))
   RETURNING id INTO version;
 
   UPDATE deal_private.rule
@@ -177,7 +179,7 @@ BEGIN
     IF cascade IS NOT TRUE THEN
       RAISE dependent_objects_still_exist USING
         MESSAGE = format('cannot %s because %s %I depends on it', deed, rule.kind, rule.name),
-        HINT = 'Drop the rule first. The drop functions do so with cascade => true.';
+        HINT = format('Drop the %s first. The drop functions do so with cascade => true.', rule.kind);
     ELSIF EXISTS (SELECT FROM deal_private.rule r WHERE r.id = rule.id) THEN
       RAISE NOTICE 'drop cascades to % %', rule.kind, quote_ident(rule.name);
       PERFORM deal_private.remove_rule(rule, true);

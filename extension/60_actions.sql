@@ -8,6 +8,8 @@ CREATE FUNCTION deal_private.resolve_hook(name text, parameters text, owner regr
   LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'deal_resolve_hook';
 CREATE FUNCTION deal_private.depend_on_hook(marker oid, function oid) RETURNS void
   LANGUAGE c AS 'MODULE_PATHNAME', 'deal_depend_on_hook';
+CREATE FUNCTION deal_private.depend_on_type(marker oid, type oid) RETURNS void
+  LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'deal_depend_on_type';
 CREATE FUNCTION deal_private.check_webhook(url text, secret text) RETURNS void
   LANGUAGE c AS 'MODULE_PATHNAME', 'deal_check_webhook';
 CREATE FUNCTION deal_private.define_steps(rule_id int, marker oid, owner regrole, name text,
@@ -17,6 +19,8 @@ CREATE FUNCTION deal_private.announce_action_type() RETURNS bigint
   LANGUAGE c AS 'MODULE_PATHNAME', 'deal_announce_action_type';
 CREATE FUNCTION deal_private.cancel_dropped(id bigint, actor regrole) RETURNS void
   LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'deal_cancel_dropped';
+CREATE FUNCTION deal_private.requeue(id bigint) RETURNS void
+  LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'deal_requeue';
 
 CREATE FUNCTION deal_private.parameter_list(names text[], types regtype[], typmods int[])
 RETURNS text STABLE
@@ -133,6 +137,10 @@ BEGIN
                                'actuator is only for notify without broadcast');
   PERFORM deal_private.require(action.retries BETWEEN 0 AND 1000000,
                                'retries must be between zero and a million');
+  PERFORM deal_private.require(NOT starts_with(name, 'deal_'),
+                               format('a parameter cannot be named %I', name),
+                               'Names that start with deal_ are reserved.')
+  FROM unnest(action.parameter_names) name;
   PERFORM deal_private.require(action.priority IS NOT NULL, 'priority must not be null');
   PERFORM deal_private.require(
     action.timeout IS NULL OR (action.timeout > '0' AND action.timeout <= '1 year'),
@@ -181,6 +189,7 @@ BEGIN
   PERFORM deal_private.depend_on_hook(marker, hook);
   PERFORM deal_private.define_steps(new.steps_rule_id, marker, new.owner, new.name,
                                     deal_private.parameters_of(new), new.address);
+  PERFORM deal_private.depend_on_type(marker, type) FROM unnest(new.parameter_types) type;
   PERFORM deal_private.audit_action_type('defined', new);
   RETURN new.id;
 END $$;
@@ -194,6 +203,24 @@ BEGIN
     PERFORM deal_private.require_working(caller);
     PERFORM deal_private.log_rule(caller.id, caller.version_id) WHERE caller.is_enabled;
   END LOOP;
+END $$;
+
+-- Brings the actions that have been issued under a new definition.
+CREATE FUNCTION deal_private.carry_over(old deal_private.action_type, new deal_private.action_type)
+RETURNS void LANGUAGE plpgsql AS $$
+BEGIN
+  PERFORM deal_private.requeue(id) FROM deal_private.action
+  WHERE type_id = new.id AND has_fallen_due AND status IN ('scheduled', 'pending') ORDER BY id;
+  IF new.target <> old.target AND EXISTS (
+      SELECT FROM deal_private.action WHERE type_id = new.id AND status = 'delivered') THEN
+    RAISE object_in_use USING
+      MESSAGE = format('cannot give action %I another kind of target while an attempt is under way',
+                       new.name),
+      HINT = 'Try again when none of its rows in deal.actions is delivered.';
+  END IF;
+  IF deal_private.parameters_of(new) <> deal_private.parameters_of(old) THEN
+    PERFORM deal_private.recompile_callers(new.id);
+  END IF;
 END $$;
 
 CREATE FUNCTION deal_private.define_action(new deal_private.action_type, replace boolean)
@@ -223,9 +250,7 @@ BEGIN
     PERFORM deal_private.refuse_duplicate('action', old.name);
   END IF;
   new.id := deal_private.store_action_type(new, hook);
-  IF old.id IS NOT NULL AND deal_private.parameters_of(new) <> deal_private.parameters_of(old) THEN
-    PERFORM deal_private.recompile_callers(new.id);
-  END IF;
+  PERFORM deal_private.carry_over(old, new) WHERE old.id IS NOT NULL;
 END $$;
 
 CREATE FUNCTION deal_private.create_action(

@@ -24,6 +24,7 @@ CREATE TABLE deal_private.action (
   due_at           timestamptz,
   expires_at       timestamptz,
   wake_at          timestamptz,
+  lag              bigint NOT NULL, -- in microseconds
   type_id          int NOT NULL,  -- 0 for a PROPOSE
   owner            regrole NOT NULL,
   version_id       int,
@@ -51,7 +52,7 @@ CREATE FUNCTION deal.ack(id bigint, result jsonb DEFAULT NULL)
 RETURNS boolean LANGUAGE c AS 'MODULE_PATHNAME', 'deal_ack';
 COMMENT ON FUNCTION deal.ack IS 'reports an action done; false if it had already ended';
 
-CREATE FUNCTION deal.fail(id bigint, error text)
+CREATE FUNCTION deal.fail(id bigint, error text, attempt int DEFAULT NULL)
 RETURNS boolean LANGUAGE c AS 'MODULE_PATHNAME', 'deal_fail';
 COMMENT ON FUNCTION deal.fail IS 'reports that an attempt failed; false if its lease had ended';
 

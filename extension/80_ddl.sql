@@ -42,7 +42,10 @@ BEGIN
   FOR altered IN SELECT DISTINCT classid, objid FROM pg_event_trigger_ddl_commands() LOOP
     IF altered.classid = 'pg_namespace'::regclass THEN
       PERFORM deal_private.require_schemas();
+      PERFORM deal_private.require_action_names();
       CONTINUE;
+    ELSIF altered.classid = 'pg_proc'::regclass THEN
+      PERFORM deal_private.require_action_names();
     ELSIF altered.classid = 'pg_trigger'::regclass AND EXISTS (
         SELECT FROM pg_trigger
         WHERE oid = altered.objid AND tgfoid = 'deal_private.capture'::regproc
@@ -85,6 +88,24 @@ BEGIN
       HINT = 'Drop its rules and actions, rename it and define them again, in one transaction.';
   END LOOP;
   PERFORM deal_private.require_working(r) FROM deal_private.rule r;
+END $$;
+
+-- An action finds its marker and its hook by name.
+CREATE FUNCTION deal_private.require_action_names() RETURNS void LANGUAGE plpgsql AS $$
+DECLARE
+  broken record;
+BEGIN
+  FOR broken IN
+    SELECT t.schema, t.name FROM deal_private.action_type t, deal_private.marker('action', t.schema, t.name) m
+    WHERE NOT t.is_dropped AND (m IS NULL OR t.target = 'function' AND EXISTS (
+      SELECT FROM pg_depend d JOIN pg_proc p ON p.oid = d.refobjid
+      WHERE d.classid = 'pg_proc'::regclass AND d.objid = m AND d.refclassid = d.classid
+        AND strpos(t.hook_call, format('%s.%I(', p.pronamespace::regnamespace, p.proname) COLLATE "default") = 0))
+  LOOP
+    RAISE dependent_objects_still_exist USING
+      MESSAGE = format('the change would break action %I.%I', broken.schema, broken.name),
+      HINT = 'Drop the action, make the change and define the action again, in one transaction.';
+  END LOOP;
 END $$;
 
 CREATE EVENT TRIGGER deal_after_drop ON sql_drop EXECUTE FUNCTION deal_private.after_drop();

@@ -19,6 +19,18 @@
 
 #define MAX_LEASE (366 * USECS_PER_DAY)
 
+/*
+ * This session's latest claims, by id.  They tell which attempt deal.fail() is about
+ * if its caller does not say.
+ */
+static struct
+{
+	int64 id;
+	int attempt;
+} claims[4096];
+
+#define claim_slot(id) (&claims[(uint64) (id) % lengthof(claims)])
+
 static void
 require(bool is_met, const char *message)
 {
@@ -39,7 +51,7 @@ is_member(Oid role)
 }
 
 static bool
-may_act(const ActionType *type, void *unused)
+may_act(const ActionType *type)
 {
 	return type->target == TARGET_NOTIFY &&
 		   (is_member(type->persona->role) || is_member(type->actuator));
@@ -48,7 +60,7 @@ may_act(const ActionType *type, void *unused)
 static bool
 is_actuator(const Action *action)
 {
-	return may_act(action->type, NULL);
+	return may_act(action->type);
 }
 
 static bool
@@ -132,8 +144,7 @@ deal_claim(PG_FUNCTION_ARGS)
 
 	Change change = change_by(GetUserId(), NULL);
 	const List *claimed = action_claim(
-		&(Claim){channel_lane(channel), PG_GETARG_INT32(1), lease, may_act, NULL},
-		&change);
+		&(Claim){channel_lane(channel), PG_GETARG_INT32(1), lease, may_act}, &change);
 
 	if (claimed == NIL && !superuser())
 		check_channel(channel);
@@ -147,6 +158,8 @@ deal_claim(PG_FUNCTION_ARGS)
 			TimestampTzGetDatum(action->due_at), Int32GetDatum(action->attempts)};
 		bool nulls[lengthof(values)] = {0};
 
+		claim_slot(action->id)->id = action->id;
+		claim_slot(action->id)->attempt = action->attempts;
 		tuplestore_putvalues(result->setResult, result->setDesc, values, nulls);
 	}
 	return (Datum) 0;
@@ -197,8 +210,18 @@ deal_ack(PG_FUNCTION_ARGS)
 	PG_RETURN_BOOL(true);
 }
 
+static int
+attempt_meant(FunctionCallInfo fcinfo, const Action *action)
+{
+	if (!PG_ARGISNULL(2))
+		return PG_GETARG_INT32(2);
+	return claim_slot(action->id)->id == action->id ? claim_slot(action->id)->attempt
+													: action->attempts;
+}
+
 PG_FUNCTION_INFO_V1(deal_fail);
 
+/* A late one must not end the attempt that another actuator is making. */
 Datum
 deal_fail(PG_FUNCTION_ARGS)
 {
@@ -206,7 +229,8 @@ deal_fail(PG_FUNCTION_ARGS)
 	Change change = change_by(GetUserId(), NULL);
 	const char *error = clip_message(optional_text(fcinfo, 1));
 
-	if (action.status != ACTION_DELIVERED)
+	if (action.status != ACTION_DELIVERED ||
+		action.attempts != attempt_meant(fcinfo, &action))
 	{
 		record_ignored(&action, "fail", "error", arg_text(error), &change);
 		PG_RETURN_BOOL(false);
@@ -248,20 +272,16 @@ check_arguments(const ActionType *type, Jsonb *arguments)
 {
 	Datum *values = palloc(type->columns->natts * sizeof(Datum));
 	bool *nulls = palloc(type->columns->natts * sizeof(bool));
-	ListCell *cell;
 
 	require(arguments != NULL && JB_ROOT_IS_OBJECT(arguments),
 			"args must be a JSON object");
 	refuse_unknown_arguments(type, arguments);
-	foreach(cell, type->parameters)
-	{
-		const char *name = ((Parameter *) lfirst(cell))->name;
 
-		if (getKeyJsonValueFromContainer(&arguments->root, name, (int) strlen(name),
-										 NULL) == NULL)
-			ereport(ERROR, errcode(ERRCODE_UNDEFINED_PARAMETER),
-					errmsg("action \"%s\" needs a value for \"%s\"", type->name, name));
-	}
+	const char *missing = action_missing_argument(type, arguments);
+
+	if (missing != NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_PARAMETER),
+				errmsg("action \"%s\" needs a value for \"%s\"", type->name, missing));
 	action_read_arguments(type->columns, arguments, values, nulls);
 	return particulars_of_tuple(heap_form_tuple(type->columns, values, nulls),
 								type->columns);
@@ -291,7 +311,7 @@ deal_issue(PG_FUNCTION_ARGS)
 
 	require(!TIMESTAMP_NOT_FINITE(due), "due_at must be finite");
 	action.id = action_next_id();
-	action_set_due(&action, due, 0, &change);
+	action_set_due(&action, due, &change);
 	if (OidIsValid(type->approver))
 		action_change(&action, ACTION_PROPOSED, &change);
 	else if (change.reason != NULL)
@@ -349,6 +369,23 @@ deal_cancel_dropped(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
+PG_FUNCTION_INFO_V1(deal_requeue);
+
+/* For deal.create_action.  Has an action that is due let out under its new definition. */
+Datum
+deal_requeue(PG_FUNCTION_ARGS)
+{
+	Action action;
+
+	if (action_lock(PG_GETARG_INT64(0), LockWaitBlock, &action) &&
+		(action.status == ACTION_SCHEDULED || action.status == ACTION_PENDING))
+	{
+		action.status = ACTION_SCHEDULED;
+		action_publish(&action);
+	}
+	PG_RETURN_VOID();
+}
+
 PG_FUNCTION_INFO_V1(deal_retry);
 
 Datum
@@ -368,9 +405,8 @@ deal_retry(PG_FUNCTION_ARGS)
 	action.earlier_attempts = action.attempts;
 	action.has_fallen_due = false;
 	action.due_at = change.at;
-	action.expires_at = time_add(change.at, action.type->expires);
-	if (action.type->expires == UNBOUNDED)
-		action.expires_at = DT_NOEND;
+	action.lag = 0;
+	action_set_expiry(&action);
 	action_audit(&action, "retried",
 				 particulars(arg_text("reason"), arg_text(change.reason)), &change);
 	action.status = needs_approval ? ACTION_PROPOSED : ACTION_SCHEDULED;

@@ -101,7 +101,7 @@ widen_target(const Definition *definition, const Detection *detection)
 			ERRCODE_UNDEFINED_COLUMN,
 			errmsg("event table \"%s\" has no column \"%s\"", detection->name->relname,
 				   ((Output *) linitial(detection->missing))->name),
-			errhint("Add it with ALTER TABLE, or detect into another table."));
+			errhint("Add it with ALTER TABLE, or write to another table."));
 
 	foreach(cell, detection->missing)
 	{
@@ -385,5 +385,17 @@ deal_depend_on_hook(PG_FUNCTION_ARGS)
 		recordDependencyOn(&(ObjectAddress){ProcedureRelationId, PG_GETARG_OID(0), 0},
 						   &(ObjectAddress){ProcedureRelationId, PG_GETARG_OID(1), 0},
 						   DEPENDENCY_NORMAL);
+	PG_RETURN_VOID();
+}
+
+PG_FUNCTION_INFO_V1(deal_depend_on_type);
+
+/* Takes an action's marker, and the type of one of its parameters. */
+Datum
+deal_depend_on_type(PG_FUNCTION_ARGS)
+{
+	recordDependencyOn(&(ObjectAddress){ProcedureRelationId, PG_GETARG_OID(0), 0},
+					   &(ObjectAddress){TypeRelationId, PG_GETARG_OID(1), 0},
+					   DEPENDENCY_NORMAL);
 	PG_RETURN_VOID();
 }

@@ -137,14 +137,14 @@ incoming_add(Incoming *incoming, const Argument *values)
 
 /* Inserts the incoming rows, if there are any, and forgets them. */
 void
-catalog_insert_all(const char *name, Incoming *incoming)
+catalog_insert_all(const char *table_name, Incoming *incoming)
 {
 	ListCell *cell;
 
 	if (incoming->tuples == NIL)
 		return;
 
-	Relation table = open_for_writing(name, incoming->descriptor->natts);
+	Relation table = open_for_writing(table_name, incoming->descriptor->natts);
 
 	foreach(cell, incoming->tuples)
 		simple_heap_insert(table, lfirst(cell));

@@ -33,7 +33,7 @@ extern int64 catalog_next_id(const char *sequence);
 extern void catalog_insert(const char *table, const Argument *values);
 extern void catalog_update(const char *table, ItemPointer place, const Argument *values);
 extern void incoming_add(Incoming *incoming, const Argument *values);
-extern void catalog_insert_all(const char *table, Incoming *incoming);
+extern void catalog_insert_all(const char *table_name, Incoming *incoming);
 
 extern RowScan row_scan_begin(const char *index, Oid equality, Datum value);
 extern bool row_scan_next(RowScan *scan, StoredRow *row);

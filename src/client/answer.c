@@ -13,18 +13,18 @@
 #include "client/program.h"
 
 #define ACK "SELECT deal.ack($1::bigint, $2::jsonb)"
-#define FAIL "SELECT deal.fail($1::bigint, $2::text)"
+#define FAIL "SELECT deal.fail($1::bigint, $2::text, $3::int)"
 
 static void
-send_answer(Server *server, const char *sql, const char *id, const char *value,
-			const char *plainer_value)
+send_answer(Server *server, Statement answer, Statement plainer_answer)
 {
-	PGresult *result = server_persist(server, STATEMENT(sql, id, value));
+	const char *id = answer.parameters[0];
+	PGresult *result = server_persist(server, answer);
 
 	if (result != NULL && result_blames_value(result))
 	{
 		PQclear(result);
-		result = server_persist(server, STATEMENT(sql, id, plainer_value));
+		result = server_persist(server, plainer_answer);
 	}
 	if (result == NULL)
 		pg_fatal("stopped before action %s could be answered", id);
@@ -57,17 +57,18 @@ answer_success(Server *server, const char *id, const StringInfoData *output)
 					   MAX_OUTPUT_BYTES);
 		result = NULL;
 	}
-	send_answer(server, ACK, id, result, NULL);
+	send_answer(server, STATEMENT(ACK, id, result), STATEMENT(ACK, id, NULL));
 }
 
 void
-answer_failure(Server *server, const char *id, const char *error)
+answer_failure(Server *server, const char *id, const char *attempt, const char *error)
 {
 	char *ascii = pg_strdup(error);
 
 	for (char *byte = ascii; *byte != '\0'; byte++)
 		if (IS_HIGHBIT_SET(*byte))
 			*byte = '?';
-	send_answer(server, FAIL, id, error, ascii);
+	send_answer(server, STATEMENT(FAIL, id, error, attempt),
+				STATEMENT(FAIL, id, ascii, attempt));
 	pfree(ascii);
 }

@@ -10,6 +10,7 @@
 #include "client/server.h"
 
 extern void answer_success(Server *server, const char *id, const StringInfoData *output);
-extern void answer_failure(Server *server, const char *id, const char *error);
+extern void answer_failure(Server *server, const char *id, const char *attempt,
+						   const char *error);
 
 #endif

@@ -20,12 +20,12 @@
 #define IDLE_MS 5000
 
 #define CLAIM \
-	"SELECT c.id, c.action, row_to_json(c)" \
+	"SELECT c.id, c.action, row_to_json(c), c.attempt" \
 	" FROM (SELECT id, action, args, due_at, attempt" \
 	"       FROM deal.claim($1::text, 1, $2::interval)) c"
 
 #define READ_BROADCAST \
-	"SELECT b.id, b.action, row_to_json(b)" \
+	"SELECT b.id, b.action, row_to_json(b), b.attempt" \
 	" FROM (SELECT p -> 'id' AS id, p ->> 'action' AS action, p -> 'args' AS args," \
 	"              p -> 'due_at' AS due_at, NULL AS attempt" \
 	"       FROM (SELECT $1::jsonb) AS payload(p)" \
@@ -56,6 +56,7 @@ typedef struct Action
 	const char *id;
 	const char *name;
 	const char *json;
+	const char *attempt;
 	Instant received_at;
 	bool awaits_answer;
 } Action;
@@ -73,7 +74,7 @@ print_action(const Listener *listener, const Action *action)
 	int error = errno;
 
 	if (action->awaits_answer)
-		answer_failure(listener->server, action->id,
+		answer_failure(listener->server, action->id, action->attempt,
 					   psprintf("the action could not be printed: %s", strerror(error)));
 	errno = error;
 	output_give_up();
@@ -104,7 +105,7 @@ report_failure(const Listener *listener, const Action *action, const Outcome *ou
 
 	pg_log_warning("action %s: %s", action->id, error);
 	if (action->awaits_answer)
-		answer_failure(listener->server, action->id, error);
+		answer_failure(listener->server, action->id, action->attempt, error);
 	pfree(error);
 }
 
@@ -146,6 +147,7 @@ serve(Listener *listener, PGresult *found, bool awaits_answer)
 		Action action = {.id = PQgetvalue(found, 0, 0),
 						 .name = PQgetvalue(found, 0, 1),
 						 .json = PQgetvalue(found, 0, 2),
+						 .attempt = PQgetvalue(found, 0, 3),
 						 .received_at = server_last_sent(listener->server),
 						 .awaits_answer = awaits_answer};
 
@@ -163,7 +165,7 @@ serve(Listener *listener, PGresult *found, bool awaits_answer)
 static bool
 serve_if_broadcast(Listener *listener, const char *payload)
 {
-	if (strstr(payload, "\"args\"") == NULL)
+	if (!listener->options->takes_broadcasts || strstr(payload, "\"args\"") == NULL)
 		return false;
 
 	PGresult *found =

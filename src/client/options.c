@@ -21,6 +21,7 @@ static const char HELP[] =
 	"Commands:\n"
 	"  listen CHANNEL             print each action as a JSON line, and acknowledge it\n"
 	"      --lease=INTERVAL       the time allowed for one action (default: 30 s)\n"
+	"      --broadcasts           also take broadcasts, which any role can forge\n"
 	"      --count=N              stop after N actions\n"
 	"      --exec PROGRAM [ARG...]\n"
 	"                             give each line to PROGRAM, and answer by its exit\n"
@@ -54,7 +55,8 @@ enum
 	OPTION_COUNT = 1 << 10,
 	OPTION_REASON = 1 << 11,
 	OPTION_LINES = 1 << 12,
-	OPTION_HELP = 1 << 13
+	OPTION_BROADCASTS = 1 << 13,
+	OPTION_HELP = 1 << 14
 };
 
 /* The dash has other words returned in place, as WORD; the colon silences getopt. */
@@ -62,6 +64,7 @@ enum
 #define WORD 1
 
 static const struct option LONG_OPTIONS[] = {
+	{"broadcasts", no_argument, NULL, OPTION_BROADCASTS},
 	{"count", required_argument, NULL, OPTION_COUNT},
 	{"dbname", required_argument, NULL, 'd'},
 	{"exec", required_argument, NULL, OPTION_EXEC},
@@ -86,7 +89,10 @@ typedef struct Command
 } Command;
 
 static const Command COMMANDS[] = {
-	{"listen", command_listen, OPTION_EXEC | OPTION_LEASE | OPTION_COUNT, {"CHANNEL"}},
+	{"listen",
+	 command_listen,
+	 OPTION_EXEC | OPTION_LEASE | OPTION_COUNT | OPTION_BROADCASTS,
+	 {"CHANNEL"}},
 	{"pending", command_pending, 0, {0}},
 	{"approve", command_approve, OPTION_REASON, {"ID"}},
 	{"reject", command_reject, OPTION_REASON, {"ID"}},
@@ -168,6 +174,8 @@ take_command_option(Parser *parser, int option, char **argv)
 	parser->given_options |= option;
 	if (option == OPTION_LEASE)
 		options->lease = optarg;
+	else if (option == OPTION_BROADCASTS)
+		options->takes_broadcasts = true;
 	else if (option == OPTION_COUNT)
 		options->count = parse_number(optarg, 1, "invalid count");
 	else if (option == OPTION_LINES)

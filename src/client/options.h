@@ -33,6 +33,7 @@ struct Options
 	ConnectionOptions connection;
 	char **program; /* and its arguments; NULL without --exec */
 	const char *lease;
+	bool takes_broadcasts;
 	int count; /* 0 for no end */
 	int lines;
 	const char *reason;

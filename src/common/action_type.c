@@ -39,6 +39,24 @@ action_has_parameter(const ActionType *action, const char *name)
 	return false;
 }
 
+/* Returns the name of the first parameter that has no argument, or NULL. */
+const char *
+action_missing_argument(const ActionType *action, Jsonb *arguments)
+{
+	JsonbValue value;
+	ListCell *cell;
+
+	foreach(cell, action->parameters)
+	{
+		const char *name = ((Parameter *) lfirst(cell))->name;
+
+		if (getKeyJsonValueFromContainer(&arguments->root, name, (int) strlen(name),
+										 &value) == NULL)
+			return name;
+	}
+	return NULL;
+}
+
 /* A column whose name a parameter has taken gets "deal_" before it. */
 EventTable *
 action_event_table(const ActionType *action, ActionOutcome outcome)

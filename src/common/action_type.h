@@ -91,6 +91,7 @@ action_event_id(int32 type_id, ActionOutcome outcome)
 
 extern TupleDesc parameters_describe(const List *parameters);
 extern bool action_has_parameter(const ActionType *action, const char *name);
+extern const char *action_missing_argument(const ActionType *action, Jsonb *arguments);
 extern EventTable *action_event_table(const ActionType *action, ActionOutcome outcome);
 extern void action_read_arguments(TupleDesc parameters, Jsonb *arguments, Datum *values,
 								  bool *nulls);

@@ -35,6 +35,7 @@ enum
 	COLUMN_DUE_AT,
 	COLUMN_EXPIRES_AT,
 	COLUMN_WAKE_AT,
+	COLUMN_LAG,
 	COLUMN_TYPE_ID,
 	COLUMN_OWNER,
 	COLUMN_VERSION_ID,
@@ -70,22 +71,18 @@ status_named(const char *name)
 	elog(ERROR, "an action has the unknown status \"%s\"", name);
 }
 
-/* Pending actions queue in lanes: one for each channel, for hooks, and for HTTP. */
+/* Pending actions queue in lanes: one for each channel, hook and URL. */
 char *
 channel_lane(const char *channel)
 {
 	return psprintf("#%s", channel);
 }
 
-static const char *
-lane_of(const Action *action)
+char *
+type_lane(const ActionType *type)
 {
-	if (action->status != ACTION_PENDING)
-		return NULL;
-	if (action->type->target == TARGET_FUNCTION)
-		return HOOK_LANE;
-	return action->type->target == TARGET_URL ? HTTP_LANE
-											  : channel_lane(action->type->address);
+	return type->target == TARGET_NOTIFY ? channel_lane(type->address)
+										 : psprintf("%d", type->id);
 }
 
 Action
@@ -139,6 +136,7 @@ action_from_row(const Field *fields)
 		.due_at = time_or_never(fields[COLUMN_DUE_AT]),
 		.expires_at = time_or_never(fields[COLUMN_EXPIRES_AT]),
 		.wake_at = time_or_never(fields[COLUMN_WAKE_AT]),
+		.lag = DatumGetInt64(fields[COLUMN_LAG].value),
 		.has_fallen_due = DatumGetBool(fields[COLUMN_HAS_FALLEN_DUE].value),
 		.attempts = DatumGetInt32(fields[COLUMN_ATTEMPTS].value),
 		.earlier_attempts = DatumGetInt32(fields[COLUMN_EARLIER_ATTEMPTS].value),
@@ -204,17 +202,18 @@ void
 action_store(Action *action)
 {
 	const ActionType *type = action->type;
-	const Argument *values =
-		ARGUMENTS(arg_int64(action->id), arg_id(action->run_id), arg_id(action->cause_id),
-				  arg_time_or_null(action->due_at), arg_time_or_null(action->expires_at),
-				  arg_time_or_null(action->wake_at), arg_int32(type->id),
-				  arg_oid(action->author.owner), arg_short_id(action->author.version_id),
-				  arg_short_id(action->author.origin_id), arg_int32(action->depth),
-				  arg_int32(action->attempts), arg_int32(action->earlier_attempts),
-				  arg_int32(type->priority), arg_bool(action->has_fallen_due),
-				  arg_text(status_name(action->status)), arg_text(lane_of(action)),
-				  {JSONBOID, action->arguments, false},
-				  arg_pointer(JSONBOID, action->result), arg_text(action->error));
+	const Argument *values = ARGUMENTS(
+		arg_int64(action->id), arg_id(action->run_id), arg_id(action->cause_id),
+		arg_time_or_null(action->due_at), arg_time_or_null(action->expires_at),
+		arg_time_or_null(action->wake_at), arg_int64(action->lag), arg_int32(type->id),
+		arg_oid(action->author.owner), arg_short_id(action->author.version_id),
+		arg_short_id(action->author.origin_id), arg_int32(action->depth),
+		arg_int32(action->attempts), arg_int32(action->earlier_attempts),
+		arg_int32(type->priority), arg_bool(action->has_fallen_due),
+		arg_text(status_name(action->status)),
+		arg_text(action->status == ACTION_PENDING ? type_lane(type) : NULL),
+		{JSONBOID, action->arguments, false}, arg_pointer(JSONBOID, action->result),
+		arg_text(action->error));
 
 	if (ItemPointerIsValid(&action->place))
 		catalog_update("action", &action->place, values);
@@ -250,9 +249,19 @@ action_audit(const Action *action, const char *kind, Jsonb *data, const Change *
 	change->recorder->record(change->recorder, &entry);
 }
 
-/* `lag` is how much earlier it would be due had its cause been on time. */
+/* A time past the end of the calendar could be stored, but not dumped. */
 void
-action_set_due(Action *action, TimestampTz due, Duration lag, const Change *change)
+action_set_expiry(Action *action)
+{
+	Duration expires = action->type->expires;
+	TimestampTz expiry = time_add(action->due_at, expires - action->lag);
+
+	action->expires_at =
+		expires == UNBOUNDED || expiry >= END_TIMESTAMP ? DT_NOEND : expiry;
+}
+
+void
+action_set_due(Action *action, TimestampTz due, const Change *change)
 {
 	AuditEntry entry =
 		entry_about(action, "issued", DatumGetJsonbP(action->arguments), change);
@@ -261,8 +270,7 @@ action_set_due(Action *action, TimestampTz due, Duration lag, const Change *chan
 	change->recorder->record(change->recorder, &entry);
 	action->cause_id = entry.id;
 	action->due_at = due;
-	if (action->type->expires != UNBOUNDED)
-		action->expires_at = time_add(due, action->type->expires - lag);
+	action_set_expiry(action);
 }
 
 void
@@ -387,7 +395,7 @@ action_claim(const Claim *claim, const Change *change)
 		const ActionType *type =
 			catalog_action_type(DatumGetInt32(row.fields[COLUMN_TYPE_ID].value));
 
-		if (!claim->wants(type, claim->argument) ||
+		if ((claim->wants != NULL && !claim->wants(type)) ||
 			!row_scan_lock(&scan, LockWaitSkip, &row) || !is_claimable(&row, change))
 			continue;
 
@@ -400,4 +408,48 @@ action_claim(const Claim *claim, const Change *change)
 	}
 	row_scan_end(&scan);
 	return claimed;
+}
+
+static int
+compare_urgency(const ListCell *left, const ListCell *right)
+{
+	const Action *a = lfirst(left);
+	const Action *b = lfirst(right);
+
+	if (a->type->priority != b->type->priority)
+		return a->type->priority > b->type->priority ? -1 : 1;
+	if (a->due_at != b->due_at)
+		return a->due_at < b->due_at ? -1 : 1;
+	return (a->id > b->id) - (a->id < b->id);
+}
+
+/* For hooks or for URLs, the first pending action of each type, most urgent first. */
+List *
+action_lane_heads(const char *target)
+{
+	List *heads = NIL;
+	ListCell *cell;
+	StoredRow row;
+
+	foreach(
+		cell,
+		catalog_query(
+			"SELECT id FROM deal_private.action_type WHERE target = $1 AND NOT is_dropped",
+			ARGUMENTS(arg_text(target))))
+	{
+		const ActionType *type =
+			catalog_action_type(DatumGetInt32(((Field *) lfirst(cell))->value));
+		RowScan scan = row_scan_begin("action_queue", F_TEXTEQ,
+									  CStringGetTextDatum(type_lane(type)));
+
+		if (row_scan_next(&scan, &row))
+		{
+			Action head = action_from_row(row.fields);
+
+			heads = lappend(heads, copy_of(head));
+		}
+		row_scan_end(&scan);
+	}
+	list_sort(heads, compare_urgency);
+	return heads;
 }

@@ -40,6 +40,7 @@ typedef struct Action
 	TimestampTz due_at; /* on deal's clock, like the next */
 	TimestampTz expires_at;
 	TimestampTz wake_at; /* in real time: the end of a lease or of a pause */
+	Duration lag;		 /* how much earlier it would be due had its cause been on time */
 	bool has_fallen_due;
 	int attempts;
 	int earlier_attempts; /* before the last deal.retry() */
@@ -61,23 +62,17 @@ typedef struct Change
 	bool is_wall_clock;
 } Change;
 
-/* Says whether a claim is to take an action of some type. */
-typedef bool (*ClaimFilter)(const ActionType *type, void *argument);
-
 typedef struct Claim
 {
 	const char *lane;
 	int max_count;
 	Duration lease; /* for a notify action; the others go by their time-out */
-	ClaimFilter wants;
-	void *argument;
+	bool (*wants)(const ActionType *type); /* NULL takes any */
 } Claim;
-
-#define HOOK_LANE "function"
-#define HTTP_LANE "url"
 
 extern const char *status_name(ActionStatus status);
 extern char *channel_lane(const char *channel);
+extern char *type_lane(const ActionType *type);
 
 extern Action action_draft(const ActionType *type, Author author, Jsonb *arguments);
 extern int64 action_next_id(void);
@@ -88,8 +83,8 @@ extern void action_store(Action *action);
 
 extern void action_audit(const Action *action, const char *kind, Jsonb *data,
 						 const Change *change);
-extern void action_set_due(Action *action, TimestampTz due, Duration lag,
-						   const Change *change);
+extern void action_set_expiry(Action *action);
+extern void action_set_due(Action *action, TimestampTz due, const Change *change);
 extern void action_change(Action *action, ActionStatus status, const Change *change);
 extern void action_deliver(Action *action, Duration lease, const Change *change);
 extern void action_fail(Action *action, const char *error, Duration pause,
@@ -103,5 +98,6 @@ extern Duration action_pause(const Action *action);
 extern Change change_by(Oid actor, const char *reason);
 extern void action_publish(Action *action);
 extern List *action_claim(const Claim *claim, const Change *change);
+extern List *action_lane_heads(const char *target);
 
 #endif

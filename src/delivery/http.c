@@ -101,13 +101,12 @@ configure(Request *request, const ActionType *type, const char *body)
 
 /* Nothing is sent before the next http_wait(). */
 void
-http_start(const Action *action)
+http_start(const Action *action, const char *body)
 {
 	MemoryContext memory =
 		AllocSetContextCreate(TopMemoryContext, "deal request", ALLOCSET_DEFAULT_SIZES);
 	MemoryContext previous = MemoryContextSwitchTo(memory);
 	Request *request = palloc(sizeof(Request));
-	char *body = webhook_body(action);
 	ListCell *cell;
 
 	*request = (Request){action->id, action->type->id, action->attempts, .memory = memory,
@@ -115,7 +114,7 @@ http_start(const Action *action)
 	initStringInfo(&request->response.body);
 	foreach(cell, webhook_headers(action, body))
 		request->headers = curl_slist_append(request->headers, lfirst(cell));
-	configure(request, action->type, body);
+	configure(request, action->type, pstrdup(body));
 	if (curl_multi_add_handle(multi, request->handle) != CURLM_OK)
 		elog(ERROR, "could not start a request");
 

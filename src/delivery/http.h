@@ -22,7 +22,7 @@ typedef struct Request
 
 extern void http_init(void);
 extern const List *http_requests(void);
-extern void http_start(const Action *action);
+extern void http_start(const Action *action, const char *body);
 extern List *http_wait(long idle_timeout_ms, bool *is_woken);
 extern void http_forget(Request *request);
 

@@ -167,11 +167,16 @@ await_answer(Ticket *ticket, TimestampTz lease_end)
 static void
 plan_ahead(Ticket *ticket, const Action *action)
 {
+	bool is_real_time = !ticket->lane->scheduler->engine->clock.follows_data;
+
 	note_status(ticket, action->status);
 	if (action->status == ACTION_DELIVERED)
 		await_answer(ticket, action->wake_at);
 	else if (action->wake_at != DT_NOEND)
-		set_alarm(ticket, action->wake_at, true);
+		set_alarm(ticket,
+				  is_real_time ? Min(action->wake_at, action->expires_at)
+							   : action->wake_at,
+				  true);
 	else if (action->status == ACTION_SCHEDULED && !action->has_fallen_due)
 		set_alarm(ticket, Min(action->due_at, action->expires_at), false);
 	else
@@ -262,7 +267,7 @@ grant_wish(Ticket *ticket, Action *action, const Change *change)
 	if (wish->due != DT_NOEND)
 	{
 		if (action->due_at == DT_NOEND)
-			action_set_due(action, wish->due, 0, change);
+			action_set_due(action, wish->due, change);
 	}
 	else if (!runs_steps && !status_is_undelivered(action->status))
 		return;
@@ -355,6 +360,16 @@ check_undelivered(Ticket *ticket, Action *action, const Change *change, bool is_
 	if (action->status != ACTION_SCHEDULED || !is_due(action, change))
 		return;
 
+	const char *missing =
+		action_missing_argument(action->type, DatumGetJsonbP(action->arguments));
+
+	if (missing != NULL)
+	{
+		action_fail(action,
+					psprintf("it has no argument for the new parameter \"%s\"", missing),
+					NO_RETRY, change);
+		return;
+	}
 	action->wake_at = DT_NOEND;
 	if (!action->has_fallen_due)
 		scheduler->client->fell_due(scheduler->client, action);
@@ -532,8 +547,7 @@ load_ticket(Scheduler *scheduler, const Action *action)
 	Ticket *ticket = scheduler_expect(scheduler, action->id, action->type->id);
 
 	plan_ahead(ticket, action);
-	if (action->has_fallen_due &&
-		(action->attempts > 0 || action->status != ACTION_SCHEDULED))
+	if (action->has_fallen_due)
 		throttle_resume(ticket, action);
 	if (action->has_fallen_due &&
 		(action->status == ACTION_SCHEDULED || action->type->target == TARGET_STEPS))

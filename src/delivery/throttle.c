@@ -189,13 +189,22 @@ throttle_admits(Ticket *ticket, const Action *action)
 	return order_admits(ticket, action) && rate_admits(ticket, action->type);
 }
 
-/* For an action that was let through before the detector started. */
+/*
+ * For an action that fell due before the detector started.  When its type last had
+ * a turn is not known, so it is taken to be now.
+ */
 void
 throttle_resume(Ticket *ticket, const Action *action)
 {
-	if (action->type->order_by == NIL)
+	const ActionType *type = action->type;
+
+	if (type->rate_count > 0)
+		ticket->lane->next_release =
+			GetCurrentTimestamp() + type->rate_period / type->rate_count;
+	if (type->order_by == NIL)
 		return;
-	hold_of(ticket)->has_begun = true;
+	hold_of(ticket)->has_begun =
+		action->attempts > action->earlier_attempts || action->status != ACTION_SCHEDULED;
 	join_order(ticket->hold, action);
 }
 

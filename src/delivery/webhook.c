@@ -55,7 +55,7 @@ parse_url(const char *text, Url *parts)
 					   url_part(url, CURLUPART_USER)};
 	curl_url_cleanup(url);
 	return parts->scheme != NULL && parts->host != NULL && parts->port != NULL &&
-		   parts->path != NULL &&
+		   parts->path != NULL && strncmp(text + strlen(parts->scheme), "://", 3) == 0 &&
 		   (strcmp(parts->scheme, "http") == 0 || strcmp(parts->scheme, "https") == 0);
 }
 
@@ -121,6 +121,15 @@ webhook_check(const char *url, const char *secret, Oid definer)
 				errmsg("secret is empty"));
 }
 
+static void
+convert_to_utf8(void *argument)
+{
+	char **text = argument;
+
+	*text = pg_server_to_any(*text, (int) strlen(*text), PG_UTF8);
+}
+
+/* Returns NULL if the database's text has no equivalent in UTF-8. */
 char *
 webhook_body(const Action *action)
 {
@@ -129,8 +138,10 @@ webhook_body(const Action *action)
 							  {JSONBOID, action->arguments, false}, arg_text("due_at"),
 							  arg_time(action->due_at));
 	char *text = JsonbToCString(NULL, &body->root, 0);
+	const ErrorData *error = guard_call(action->type->persona, convert_to_utf8, &text);
 
-	return pg_server_to_any(text, (int) strlen(text), PG_UTF8);
+	guard_release();
+	return error == NULL ? text : NULL;
 }
 
 static char *

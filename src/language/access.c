@@ -100,7 +100,7 @@ access_check_target(const RulePlan *plan, const Detection *detection, int locati
 		source_error(
 			plan->text, location, ERRCODE_INSUFFICIENT_PRIVILEGE,
 			errmsg("permission denied for table %s", detection->name->relname),
-			errhint("A rule's owner needs INSERT on the table that it detects into."));
+			errhint("A rule's owner needs INSERT on the tables that it writes."));
 }
 
 /* What was dropped since is let pass: the rule's own drop follows in the log. */

@@ -70,9 +70,10 @@ plan_column(RulePlan *plan, Detection *detection, const Assignment *assignment)
 	Oid collation;
 
 	if (is_filled_by_deal(detection->table, name))
-		source_error(plan->text, assignment->name.location, ERRCODE_RESERVED_NAME,
-					 errmsg("column \"%s\" of a detection is filled in by deal", name),
-					 errhint("Choose another name."));
+		source_error(
+			plan->text, assignment->name.location, ERRCODE_RESERVED_NAME,
+			errmsg("column \"%s\" of a derived event is filled in by deal", name),
+			errhint("Choose another name."));
 	if (detection->table != NULL)
 		number = get_attnum(detection->table->relid, name);
 	if (number > 0)

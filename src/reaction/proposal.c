@@ -129,7 +129,7 @@ proposal_make(Strand *strand, const Step *step)
 	Action action = task_draft(run, catalog_action_type(CHOICE_TYPE_ID), offer.arguments,
 							   strand->cause_id);
 
-	action_set_due(&action, change.at, 0, &change);
+	action_set_due(&action, change.at, &change);
 	action.expires_at = time_add(change.at, step->interval);
 	strand->cause_id = action.cause_id;
 	strand->proposal = task_issue(run, &action);

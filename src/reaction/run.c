@@ -233,6 +233,7 @@ run_fail(Run *run, const char *error)
 {
 	run->status = RUN_FAILED;
 	halt_strands(run, true);
+	tasks_withdraw_proposals(run);
 	answer_action(run, error != NULL ? error : "its steps failed");
 }
 
@@ -378,6 +379,7 @@ start_steps(SchedulerClient *client, Ticket *ticket, const Action *action)
 	run->cause_id = strand->cause_id = action->cause_id;
 	run->ticket = ticket;
 	ticket->child = run;
+	strand->lag = action->lag;
 	strand->unsaved = ATOM_BIT(0);
 	(void) strand_call(strand, bind_parameters, &(Binding){reaction->rule, action});
 	execute_first(strand);

@@ -173,6 +173,7 @@ extern bool task_needs_details(const Task *task);
 extern char *task_failure(const Task *task);
 extern Run *task_child(const Task *task);
 extern void tasks_cancel(Run *run);
+extern void tasks_withdraw_proposals(Run *run);
 extern void tasks_compensate(const List *runs);
 extern void task_free(Task *task);
 

@@ -106,11 +106,11 @@ step_call(Strand *strand, const Step *step)
 	Action action = task_draft(run, catalog_action_type(step->action->id),
 							   evaluation.state->record.data, strand->cause_id);
 
+	action.lag = step->expr != NULL ? 0 : strand->lag;
 	if (step->expr != NULL)
-		action_set_due(&action, DatumGetTimestampTz(evaluation.result.value), 0, &change);
+		action_set_due(&action, DatumGetTimestampTz(evaluation.result.value), &change);
 	else if (step->after == 0)
-		action_set_due(&action, time_add(change.at, step->interval), strand->lag,
-					   &change);
+		action_set_due(&action, time_add(change.at, step->interval), &change);
 
 	Task *task = task_issue(run, &action);
 

@@ -163,7 +163,7 @@ compensate(Task *done)
 	Action action = task_draft(
 		run, undoing, arguments_for(undoing, type, done->arguments), run->cause_id);
 
-	action_set_due(&action, change.at, 0, &change);
+	action_set_due(&action, change.at, &change);
 	task_issue(run, &action)->is_compensation = true;
 	pfree(done->arguments);
 	done->arguments = NULL;
@@ -217,19 +217,33 @@ task_child(const Task *task)
 			   : scheduler_find(scheduler_of(task->run), task->id)->child;
 }
 
+static void
+cancel(const Task *task, char *reason)
+{
+	if (!status_is_final(task->status))
+		scheduler_wish(scheduler_find(scheduler_of(task->run), task->id),
+					   (Wish){DT_NOEND, ACTION_CANCELLED, reason});
+}
+
 void
 tasks_cancel(Run *run)
 {
 	dlist_iter tasks;
 
 	foreach_task(tasks, run)
-	{
-		const Task *task = task_at(tasks);
+		if (!task_at(tasks)->is_compensation)
+			cancel(task_at(tasks), "its run was cancelled");
+}
 
-		if (!status_is_final(task->status) && !task->is_compensation)
-			scheduler_wish(scheduler_find(scheduler_of(run), task->id),
-						   (Wish){DT_NOEND, ACTION_CANCELLED, "its run was cancelled"});
-	}
+/* No step is left to act on a choice. */
+void
+tasks_withdraw_proposals(Run *run)
+{
+	dlist_iter tasks;
+
+	foreach_task(tasks, run)
+		if (task_at(tasks)->type_id == CHOICE_TYPE_ID)
+			cancel(task_at(tasks), "its run has failed");
 }
 
 static void

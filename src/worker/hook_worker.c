@@ -58,35 +58,49 @@ static void
 become_owner(void)
 {
 	begin("starting");
+
+	const char *name = GetUserNameFromId(courier->owner, true);
+
+	/* If the role has been dropped, we stay only to fail its actions. */
 	SetConfigOption("role", "none", PGC_BACKEND, PGC_S_OVERRIDE);
-	SetConfigOption("session_authorization", GetUserNameFromId(courier->owner, false),
-					PGC_BACKEND, PGC_S_OVERRIDE);
+	if (name != NULL)
+		SetConfigOption("session_authorization", name, PGC_BACKEND, PGC_S_OVERRIDE);
 	session_commit();
 }
 
-static bool
-may_take(const ActionType *type, void *unused)
+static const Action *
+claim_most_urgent(void)
 {
-	return type->persona != NULL && courier_may_take(courier, type);
+	Change change = change_by(InvalidOid, NULL);
+	ListCell *cell;
+
+	foreach(cell, action_lane_heads("function"))
+	{
+		const ActionType *type = ((Action *) lfirst(cell))->type;
+		const List *claimed =
+			courier_may_take(courier, type)
+				? action_claim(&(Claim){.lane = type_lane(type), .max_count = 1}, &change)
+				: NIL;
+
+		if (claimed != NIL)
+			return linitial(claimed);
+	}
+	return NULL;
 }
 
-static bool
-claim(Attempt *attempt)
+/* The id is 0 if there is nothing to do. */
+static Attempt
+claim(void)
 {
 	begin("claiming");
 
-	Change change = change_by(InvalidOid, NULL);
-	const List *claimed =
-		session_is_paused()
-			? NIL
-			: action_claim(&(Claim){HOOK_LANE, 1, 0, may_take, NULL}, &change);
-	const Action *action = claimed != NIL ? linitial(claimed) : NULL;
+	const Action *action = session_is_paused() ? NULL : claim_most_urgent();
+	Attempt attempt =
+		action != NULL ? (Attempt){action->id, action->attempts} : (Attempt){0};
 
-	if (action != NULL)
-		*attempt = (Attempt){action->id, action->attempts};
 	courier_report(courier, action);
 	session_commit();
-	return claimed != NIL;
+	return attempt;
 }
 
 static bool
@@ -111,6 +125,9 @@ call(Attempt attempt)
 	if (action.type->target != TARGET_FUNCTION)
 		ereport(ERROR, errcode(ERRCODE_OBJECT_NOT_IN_PREREQUISITE_STATE),
 				errmsg("the action has been given another target"));
+	if (GetUserNameFromId(courier->owner, true) == NULL)
+		ereport(ERROR, errcode(ERRCODE_UNDEFINED_OBJECT),
+				errmsg("the action's owner has been dropped"));
 
 	SavedIdentity saved = identity_switch(courier->owner, 0);
 
@@ -184,8 +201,6 @@ make_attempt(Attempt attempt)
 void
 deal_hook_main(Datum index)
 {
-	Attempt attempt;
-
 	session_handle_signals();
 	courier = courier_enlist(DatumGetInt32(index));
 	session_connect(courier->database);
@@ -196,7 +211,10 @@ deal_hook_main(Datum index)
 	{
 		ResetLatch(MyLatch);
 		session_check_signals();
-		if (claim(&attempt))
+
+		Attempt attempt = claim();
+
+		if (attempt.id != 0)
 			make_attempt(attempt);
 		else if (WaitLatch(MyLatch, WL_LATCH_SET | WL_TIMEOUT | WL_EXIT_ON_PM_DEATH,
 						   IDLE_TIMEOUT_MS, PG_WAIT_EXTENSION) &

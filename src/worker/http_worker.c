@@ -40,38 +40,48 @@ record_answer(const Request *request, const Change *change)
 	action_publish(&action);
 }
 
-/* `taken` lists the types of the actions in this claim so far. */
-static bool
-has_room_for(const ActionType *type, void *taken)
+static int
+room_for(const ActionType *type)
 {
-	int count = 0;
+	int room = MAX_PER_ACTION;
 	ListCell *cell;
 
 	foreach(cell, http_requests())
-		count += ((Request *) lfirst(cell))->type_id == type->id;
-	foreach(cell, *(List **) taken)
-		count += lfirst_int(cell) == type->id;
-	if (count >= MAX_PER_ACTION)
-		return false;
-	*(List **) taken = lappend_int(*(List **) taken, type->id);
-	return true;
+		room -= ((Request *) lfirst(cell))->type_id == type->id;
+	return Min(room, MAX_REQUESTS - list_length(http_requests()));
+}
+
+static void
+start_request(Action *action, const Change *change)
+{
+	/* If it has been given another target, its lease runs out and it goes there. */
+	if (action->type->target != TARGET_URL)
+		return;
+
+	const char *body = webhook_body(action);
+
+	if (body != NULL)
+		http_start(action, body);
+	else if (action_lock(action->id, LockWaitBlock, action))
+	{
+		action_fail(action, "its arguments cannot be written in UTF-8", NO_RETRY, change);
+		action_publish(action);
+	}
 }
 
 static void
 start_requests(const Change *change)
 {
-	List *taken = NIL;
-	Claim claim = {HTTP_LANE, MAX_REQUESTS - list_length(http_requests()), 0,
-				   has_room_for, &taken};
+	ListCell *head;
 	ListCell *cell;
 
-	foreach(cell, action_claim(&claim, change))
+	foreach(head, action_lane_heads("url"))
 	{
-		const Action *action = lfirst(cell);
+		const ActionType *type = ((Action *) lfirst(head))->type;
+		Claim claim = {.lane = type_lane(type), .max_count = room_for(type)};
 
-		/* If it has been given another target, its lease runs out and it goes there. */
-		if (action->type->target == TARGET_URL)
-			http_start(action);
+		foreach(cell, action_claim(&claim, change))
+			start_request(lfirst(cell), change);
 	}
 }
 

@@ -97,7 +97,7 @@ for my $case (
 
 subtest 'broadcasts' => sub {
 	$node->define('news', 'broadcast => true');
-	my $listener = dealctl(qw(listen news --count 2));
+	my $listener = dealctl(qw(listen news --broadcasts --count 2));
 
 	$node->await_listener($listener);
 	$node->sql("NOTIFY news, '$_'")

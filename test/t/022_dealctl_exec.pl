@@ -107,13 +107,24 @@ subtest "an action's timeout" => sub {
 
 subtest 'a broadcast' => sub {
 	$node->define('news', 'broadcast => true');
-	my $listener = dealctl(qw(listen news --count 1 --exec tee), "$folder/news");
+	my $listener = dealctl(qw(listen news --broadcasts --count 1 --exec tee), "$folder/news");
 
 	$node->await_listener($listener);
 	my $id = $node->issue('news');
 	is($listener->status, 0, 'it is served');
 	like(slurp_file("$folder/news"), qr/^\{"id":$id,.*"hello"/, 'by the program');
 	is($node->action($id, 'status, result'), 'succeeded|', 'with no answer');
+};
+
+subtest 'a forged broadcast' => sub {
+	$node->define('guarded');
+	my $listener = dealctl(qw(listen guarded --count 1 --exec tee), "$folder/guarded");
+
+	$node->await_listener($listener);
+	$node->sql(q{NOTIFY guarded, '{"id":0,"action":"guarded","args":{}}'});
+	my $id = $node->issue('guarded');
+	is($listener->status, 0, 'one action is served');
+	like(slurp_file("$folder/guarded"), qr/^\{"id":$id,/, 'the one that deal issued');
 };
 
 # Returns a listener whose program is at work until release(), and the action's id.
