@@ -132,7 +132,7 @@ BEGIN
     RETURN QUERY
       SELECT c.* FROM deal_private.action x
       JOIN deal_private.callers_audit a ON a.id = x.cause_id AND a.id < entry.id,
-      deal_private.causes(a, depth + 2, NULL) c
+      deal_private.causes(a, causes.depth + 2, NULL) c
       WHERE x.id = coalesce(cause.data -> 'deal_action_id', cause.data -> 'action_id')::bigint;
   END LOOP;
 END $$;

@@ -19,8 +19,8 @@ CREATE FUNCTION deal_private.announce_action_type() RETURNS bigint
   LANGUAGE c AS 'MODULE_PATHNAME', 'deal_announce_action_type';
 CREATE FUNCTION deal_private.cancel_dropped(id bigint, actor regrole) RETURNS void
   LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'deal_cancel_dropped';
-CREATE FUNCTION deal_private.requeue(id bigint) RETURNS void
-  LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'deal_requeue';
+CREATE FUNCTION deal_private.log_action_type(type_id int) RETURNS void
+  LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'deal_log_action_type';
 
 CREATE FUNCTION deal_private.parameter_list(names text[], types regtype[], typmods int[])
 RETURNS text STABLE
@@ -209,8 +209,7 @@ END $$;
 CREATE FUNCTION deal_private.carry_over(old deal_private.action_type, new deal_private.action_type)
 RETURNS void LANGUAGE plpgsql AS $$
 BEGIN
-  PERFORM deal_private.requeue(id) FROM deal_private.action
-  WHERE type_id = new.id AND has_fallen_due AND status IN ('scheduled', 'pending') ORDER BY id;
+  PERFORM deal_private.log_action_type(new.id);
   IF new.target <> old.target AND EXISTS (
       SELECT FROM deal_private.action WHERE type_id = new.id AND status = 'delivered') THEN
     RAISE object_in_use USING
@@ -313,6 +312,8 @@ BEGIN
       MESSAGE = format('cannot drop action %I because it compensates action %I', doomed.name, compensated),
       HINT = 'With cascade => true that action is left without compensation.';
   END IF;
+  PERFORM deal_private.log_action_type(id) FROM deal_private.action_type
+  WHERE doomed.id IN (id, compensation_id);
   UPDATE deal_private.action_type
   SET is_dropped = id = doomed.id OR is_dropped, compensation_id = NULL,
       secret = CASE WHEN id <> doomed.id THEN secret END,

@@ -25,6 +25,7 @@ CREATE TABLE deal_private.action (
   expires_at       timestamptz,
   wake_at          timestamptz,
   lag              bigint NOT NULL, -- in microseconds
+  revision         bigint NOT NULL, -- of its type, when it was last changed
   type_id          int NOT NULL,  -- 0 for a PROPOSE
   owner            regrole NOT NULL,
   version_id       int,

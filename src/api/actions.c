@@ -16,6 +16,8 @@
 #include "catalog/definitions.h"
 #include "delivery/action.h"
 #include "language/access.h"
+#include "log/records.h"
+#include "log/writer.h"
 
 #define MAX_LEASE (366 * USECS_PER_DAY)
 
@@ -369,20 +371,15 @@ deal_cancel_dropped(PG_FUNCTION_ARGS)
 	PG_RETURN_VOID();
 }
 
-PG_FUNCTION_INFO_V1(deal_requeue);
+PG_FUNCTION_INFO_V1(deal_log_action_type);
 
-/* For deal.create_action.  Has an action that is due let out under its new definition. */
+/* Tells the detector that a definition has been replaced. */
 Datum
-deal_requeue(PG_FUNCTION_ARGS)
+deal_log_action_type(PG_FUNCTION_ARGS)
 {
-	Action action;
+	ActionRecord record = {.id = ALL_OF_TYPE, .type_id = PG_GETARG_INT32(0)};
 
-	if (action_lock(PG_GETARG_INT64(0), LockWaitBlock, &action) &&
-		(action.status == ACTION_SCHEDULED || action.status == ACTION_PENDING))
-	{
-		action.status = ACTION_SCHEDULED;
-		action_publish(&action);
-	}
+	log_append(ITEM_ACTION, &record, sizeof(record));
 	PG_RETURN_VOID();
 }
 

@@ -24,7 +24,6 @@ typedef struct CachedType
 {
 	int32 id;
 	uint64 generation;
-	int64 revision;
 	const ActionType *type;
 } CachedType;
 
@@ -43,6 +42,13 @@ void
 action_types_init(void)
 {
 	CacheRegisterRelcacheCallback(invalidate, (Datum) 0);
+}
+
+/* A commit can be seen a moment before its invalidation has been sent. */
+void
+action_types_recheck(void)
+{
+	generation++;
 }
 
 static List *
@@ -84,6 +90,7 @@ static const ActionType *
 make_type(int32 id, const Field *row)
 {
 	ActionType type = {.id = id,
+					   .revision = DatumGetInt64(row[0].value),
 					   .marker = DatumGetObjectId(row[1].value),
 					   .schema = field_text(row[2]),
 					   .name = field_text(row[3]),
@@ -137,12 +144,11 @@ refresh(CachedType *cached)
 
 	const Field *row = linitial(rows);
 
-	if (cached->revision != DatumGetInt64(row[0].value))
+	if (cached->type == NULL || cached->type->revision != DatumGetInt64(row[0].value))
 	{
 		MemoryContext previous = MemoryContextSwitchTo(TopMemoryContext);
 
 		cached->type = make_type(cached->id, row);
-		cached->revision = DatumGetInt64(row[0].value);
 		MemoryContextSwitchTo(previous);
 	}
 	cached->generation = seen;

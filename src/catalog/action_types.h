@@ -8,6 +8,7 @@
 #include "common/action_type.h"
 
 extern void action_types_init(void);
+extern void action_types_recheck(void);
 extern const ActionType *catalog_action_type(int32 id);
 
 #endif

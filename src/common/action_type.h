@@ -34,6 +34,7 @@ typedef enum ActionTarget
 typedef struct ActionType
 {
 	int32 id;
+	int64 revision;
 	Oid marker; /* the function that stands for it in PostgreSQL's catalogs */
 	const char *schema;
 	const char *name;

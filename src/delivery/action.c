@@ -36,6 +36,7 @@ enum
 	COLUMN_EXPIRES_AT,
 	COLUMN_WAKE_AT,
 	COLUMN_LAG,
+	COLUMN_REVISION,
 	COLUMN_TYPE_ID,
 	COLUMN_OWNER,
 	COLUMN_VERSION_ID,
@@ -81,8 +82,16 @@ channel_lane(const char *channel)
 char *
 type_lane(const ActionType *type)
 {
-	return type->target == TARGET_NOTIFY ? channel_lane(type->address)
-										 : psprintf("%d", type->id);
+	return psprintf("%d", type->id);
+}
+
+static const char *
+lane_of(const Action *action)
+{
+	if (action->status != ACTION_PENDING)
+		return NULL;
+	return action->type->target == TARGET_NOTIFY ? channel_lane(action->type->address)
+												 : type_lane(action->type);
 }
 
 Action
@@ -123,9 +132,14 @@ arg_time_or_null(TimestampTz time)
 Action
 action_from_row(const Field *fields)
 {
+	const ActionType *type =
+		catalog_action_type(DatumGetInt32(fields[COLUMN_TYPE_ID].value));
+
 	return (Action){
 		.id = DatumGetInt64(fields[COLUMN_ID].value),
-		.type = catalog_action_type(DatumGetInt32(fields[COLUMN_TYPE_ID].value)),
+		.type = type,
+		.is_outdated = !fields[COLUMN_LANE].isnull &&
+					   DatumGetInt64(fields[COLUMN_REVISION].value) != type->revision,
 		.author = {DatumGetObjectId(fields[COLUMN_OWNER].value),
 				   DatumGetInt32(fields[COLUMN_VERSION_ID].value),
 				   DatumGetInt32(fields[COLUMN_ORIGIN_ID].value)},
@@ -205,15 +219,14 @@ action_store(Action *action)
 	const Argument *values = ARGUMENTS(
 		arg_int64(action->id), arg_id(action->run_id), arg_id(action->cause_id),
 		arg_time_or_null(action->due_at), arg_time_or_null(action->expires_at),
-		arg_time_or_null(action->wake_at), arg_int64(action->lag), arg_int32(type->id),
-		arg_oid(action->author.owner), arg_short_id(action->author.version_id),
-		arg_short_id(action->author.origin_id), arg_int32(action->depth),
-		arg_int32(action->attempts), arg_int32(action->earlier_attempts),
-		arg_int32(type->priority), arg_bool(action->has_fallen_due),
-		arg_text(status_name(action->status)),
-		arg_text(action->status == ACTION_PENDING ? type_lane(type) : NULL),
-		{JSONBOID, action->arguments, false}, arg_pointer(JSONBOID, action->result),
-		arg_text(action->error));
+		arg_time_or_null(action->wake_at), arg_int64(action->lag),
+		arg_int64(type->revision), arg_int32(type->id), arg_oid(action->author.owner),
+		arg_short_id(action->author.version_id), arg_short_id(action->author.origin_id),
+		arg_int32(action->depth), arg_int32(action->attempts),
+		arg_int32(action->earlier_attempts), arg_int32(type->priority),
+		arg_bool(action->has_fallen_due), arg_text(status_name(action->status)),
+		arg_text(lane_of(action)), {JSONBOID, action->arguments, false},
+		arg_pointer(JSONBOID, action->result), arg_text(action->error));
 
 	if (ItemPointerIsValid(&action->place))
 		catalog_update("action", &action->place, values);
@@ -401,6 +414,8 @@ action_claim(const Claim *claim, const Change *change)
 
 		Action action = action_from_row(row.fields);
 
+		if (action.is_outdated)
+			continue;
 		action.place = row.place;
 		action_deliver(&action, lease_for(type, claim), change);
 		action_publish(&action);

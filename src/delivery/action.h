@@ -42,6 +42,7 @@ typedef struct Action
 	TimestampTz wake_at; /* in real time: the end of a lease or of a pause */
 	Duration lag;		 /* how much earlier it would be due had its cause been on time */
 	bool has_fallen_due;
+	bool is_outdated; /* it is pending under a definition that has been replaced */
 	int attempts;
 	int earlier_attempts; /* before the last deal.retry() */
 

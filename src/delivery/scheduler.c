@@ -397,7 +397,7 @@ keep_changes(Ticket *ticket, const Action *before, Action *action)
 		*ticket->unstored = *action;
 		ticket->unstored->error = NULL;
 	}
-	else if (ticket->unstored != NULL || differs(before, action))
+	else if (ticket->unstored != NULL || action->is_outdated || differs(before, action))
 	{
 		guard_release();
 		action_store(action);
@@ -438,6 +438,9 @@ review(Ticket *ticket)
 			remove_ticket(ticket, action.status);
 		return;
 	}
+
+	if (action.is_outdated)
+		action.status = ACTION_SCHEDULED; /* to be let out again */
 
 	Action before = action;
 
@@ -483,10 +486,32 @@ scheduler_review_next(Scheduler *scheduler)
 	return true;
 }
 
+static void
+hear_of_redefinition(Scheduler *scheduler, int32 type_id)
+{
+	HASH_SEQ_STATUS scan;
+	Ticket *ticket;
+
+	action_types_recheck();
+	guard_release();
+	scheduler_flush(scheduler);
+	hash_seq_init(&scan, scheduler->tickets);
+	while ((ticket = hash_seq_search(&scan)) != NULL)
+		if (ticket->lane->type_id == type_id &&
+			(ticket->status == ACTION_PENDING || ticket->hold != NULL))
+			scheduler_list(ticket);
+}
+
 /* Takes note of what someone else has done to an action. */
 void
 scheduler_hear(Scheduler *scheduler, const ActionRecord *record)
 {
+	if (record->id == ALL_OF_TYPE)
+	{
+		hear_of_redefinition(scheduler, record->type_id);
+		return;
+	}
+
 	Ticket *ticket = scheduler_expect(scheduler, record->id, record->type_id);
 	ActionStatus status = (ActionStatus) record->status;
 
@@ -550,7 +575,8 @@ load_ticket(Scheduler *scheduler, const Action *action)
 	if (action->has_fallen_due)
 		throttle_resume(ticket, action);
 	if (action->has_fallen_due &&
-		(action->status == ACTION_SCHEDULED || action->type->target == TARGET_STEPS))
+		(action->status == ACTION_SCHEDULED || action->is_outdated ||
+		 action->type->target == TARGET_STEPS))
 		scheduler_list(ticket);
 }
 

@@ -40,4 +40,7 @@ typedef struct ActionRecord
 	TimestampTz wake_at;
 } ActionRecord;
 
+/* As an ActionRecord's id: the type has been redefined. */
+#define ALL_OF_TYPE 0
+
 #endif
