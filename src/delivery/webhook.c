@@ -197,8 +197,8 @@ read_text(void *argument)
 	Reading *reading = argument;
 	int length = reading->body->len;
 
-	if (length == MAX_RESPONSE_SIZE)
-		length = pg_encoding_mbcliplen(PG_UTF8, reading->body->data, length, length - 1);
+	if (length == MAX_RESPONSE_SIZE && memchr(reading->body->data, '\0', length) == NULL)
+		length = pg_encoding_mbcliplen(PG_UTF8, reading->body->data, length, length);
 	(void) pg_verify_mbstr(PG_UTF8, reading->body->data, length, false);
 	reading->text =
 		pg_any_to_server(pnstrdup(reading->body->data, length), length, PG_UTF8);
