@@ -60,7 +60,7 @@ SELECT notify_with($$priority => 'high'$$);
 
 -- Rates
 SELECT notify_with($$rate_limit => ''$$);
-SELECT notify_with($$rate_limit => '10'$$);
+SELECT notify_with($$rate_limit => '10/'$$);
 SELECT notify_with($$rate_limit => '0/s'$$);
 SELECT notify_with($$rate_limit => '-1/s'$$);
 SELECT notify_with($$rate_limit => '1.5/s'$$);

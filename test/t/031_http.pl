@@ -158,9 +158,10 @@ subtest 'results' => sub {
 		[ deep_json => '[' x 60_000, "$text = repeat('[', 60000)" ],
 		[ empty => '', 'result IS NULL' ],
 		[ large => 'x' x 5_000_000, "$text = repeat('x', 65536)" ],
-		[ binary => "ok\0\xff\xfe\x80ok", "$text LIKE 'ok%ok'" ],
+		[ binary => "ok\0\xff", "($text)::bytea = '\\x6f6b00ff'" ],
+		[ large_binary => "ok\0" x 30_000, "length(($text)::bytea) = 65536" ],
 		[   cut_character => "\xe2\x82\xac" x 30_000,
-			"starts_with($text, repeat(U&'\\20AC', 21845))"
+			"$text = repeat(U&'\\20AC', 21845)"
 		]);
 
 	for my $case (@cases)

@@ -135,6 +135,7 @@ subtest 'a hook cannot become anyone else' => sub {
 	my %escapes = (
 		reset_role => 'RESET ROLE',
 		set_role => "SET ROLE \"$superuser\"",
+		set_session => "SET SESSION AUTHORIZATION \"$superuser\"",
 		reset_session => 'RESET SESSION AUTHORIZATION',
 		set_by_function => "PERFORM set_config('role', 'none', false)",
 		at_commit => 'INSERT INTO public.later VALUES (1)');
@@ -229,13 +230,16 @@ subtest 'a hook that is stuck holds up no other' => sub {
 };
 
 subtest 'a hook that waits for itself' => sub {
-	fails_ok(call_hook('waits', 'PERFORM deal.sync()'), 1, qr/sync/);
+	fails_ok(call_hook('waits', 'PERFORM deal.sync()'), 1, qr/cannot wait/);
 };
 
-subtest 'a function that has gone' => sub {
-	define_hook('gone', 'NULL');
-	$node->sql('ALTER FUNCTION gone RENAME TO renamed');
-	fails_ok($node->issue('gone'), 1, qr/does not exist/);
+subtest 'a function is kept for its action, but its privilege is not' => sub {
+	define_hook('needed', 'NULL');
+	is($node->sqlstate_of('DROP FUNCTION needed'), '2BP01', 'it is not dropped');
+	like($node->error_of('ALTER FUNCTION needed RENAME TO other'),
+		qr/would break action/, 'nor renamed');
+	$node->sql('REVOKE ALL ON FUNCTION needed FROM PUBLIC, alice');
+	fails_ok($node->issue('needed'), 1, qr/permission denied/);
 };
 
 $node->stop;

@@ -75,7 +75,9 @@ subtest 'issue' => sub {
 
 	is($node->action($id, 'action, args, status, due_at, rule, run_id'),
 		'shut|{"area": 7}|pending|2030-01-01 00:00:00+00||', 'it is due now');
-	is(who_and_why($id, 'issued'), 'issuer|drill', 'who and why');
+	is($node->audited($id, 'issued', 'actor, data'),
+		'issuer|{"area": 7}', 'who and what');
+	is(who_and_why($id, 'scheduled'), 'issuer|drill', 'who and why');
 	is($node->sql_as('issuer', 'SELECT id FROM deal.actions'),
 		$id, 'the issuer sees it');
 	is($node->claim('valves'), $id, 'it is delivered');

@@ -37,17 +37,18 @@ sub port
 	return $self->{holder}->sockport;
 }
 
-# The server ends when its input does, and so never outlives the test.
+# The server ends at any input, or at the end of it, so it never outlives the test.
 sub start
 {
 	my ($self) = @_;
-	my ($input, $output) = ('', '');
+	my $output = '';
 	my @command = (
 		$^X, '-Itest/lib', '-MDeal::Receiver::Daemon',
 		'-e' => 'Deal::Receiver::Daemon::run(@ARGV)',
 		$self->{folder}, $self->port, $self->{certificate} // ());
 
-	$self->{daemon} = IPC::Run::start(\@command, \$input, \$output);
+	$self->{input} = '';
+	$self->{daemon} = IPC::Run::start(\@command, \$self->{input}, \$output);
 	$self->{daemon}->pump until $output =~ /listening/;
 	return $self;
 }
@@ -56,6 +57,8 @@ sub stop
 {
 	my ($self) = @_;
 
+	# Closing the pipe is not enough, since a restarted node has inherited it.
+	$self->{input} = "stop\n";
 	delete($self->{daemon})->finish;
 	return;
 }
