@@ -17,6 +17,7 @@ CREATE TABLE deal_private.run (
   state      bytea                -- NULL once it has ended
 ) WITH (fillfactor = 60);
 
+-- Again with room: a row is written when it is issued, claimed and answered.
 CREATE TABLE deal_private.action (
   id               bigint PRIMARY KEY,
   run_id           bigint,
@@ -40,7 +41,7 @@ CREATE TABLE deal_private.action (
   args             jsonb NOT NULL,
   result           jsonb,
   error            text
-);
+) WITH (fillfactor = 50);
 CREATE INDEX action_queue ON deal_private.action (lane, priority DESC, due_at, id)
 WHERE lane IS NOT NULL;
 

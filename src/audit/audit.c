@@ -41,6 +41,18 @@ record_at_once(Recorder *recorder, AuditEntry *entry)
 
 Recorder audit_recorder = {record_at_once};
 
+static void
+gather(Recorder *recorder, AuditEntry *entry)
+{
+	audit_add(&((Gatherer *) recorder)->entries, entry);
+}
+
+Gatherer
+audit_gatherer(void)
+{
+	return (Gatherer){.recorder = {gather}};
+}
+
 /* An entry about an event table, not about any one rule. */
 void
 audit_table_note(int32 event_id, const char *kind, TimestampTz at, Jsonb *data)

@@ -40,6 +40,15 @@ typedef struct Recorder
 	void (*record)(struct Recorder *recorder, AuditEntry *entry);
 } Recorder;
 
+/* Gathers them for catalog_insert_all(). */
+typedef struct Gatherer
+{
+	Recorder recorder;
+	Incoming entries;
+} Gatherer;
+
+extern Gatherer audit_gatherer(void);
+
 /* Inserts each at once. */
 extern Recorder audit_recorder;
 

@@ -21,6 +21,8 @@
 
 #include "catalog/table.h"
 
+#define SLOTS_PER_INSERT 128
+
 /* InvalidOid if the extension has been dropped. */
 Oid
 catalog_relation(const char *name)
@@ -135,19 +137,39 @@ incoming_add(Incoming *incoming, const Argument *values)
 		incoming->tuples, heap_form_tuple(incoming->descriptor, row.values, row.nulls));
 }
 
+/* One lock and one WAL record for each page.  The tuples learn their places. */
+static void
+insert_by_pages(Relation table, const List *tuples)
+{
+	TupleTableSlot *slots[SLOTS_PER_INSERT];
+	int nslots = Min(list_length(tuples), SLOTS_PER_INSERT);
+
+	for (int i = 0; i < nslots; i++)
+		slots[i] = MakeSingleTupleTableSlot(RelationGetDescr(table), &TTSOpsHeapTuple);
+	for (int first = 0; first < list_length(tuples); first += nslots)
+	{
+		int count = Min(list_length(tuples) - first, nslots);
+
+		for (int i = 0; i < count; i++)
+			ExecStoreHeapTuple(list_nth(tuples, first + i), slots[i], false);
+		heap_multi_insert(table, slots, count, GetCurrentCommandId(true), 0, NULL);
+		for (int i = 0; i < count; i++)
+			((HeapTuple) list_nth(tuples, first + i))->t_self = slots[i]->tts_tid;
+	}
+	for (int i = 0; i < nslots; i++)
+		ExecDropSingleTupleTableSlot(slots[i]);
+}
+
 /* Inserts the incoming rows, if there are any, and forgets them. */
 void
 catalog_insert_all(const char *table_name, Incoming *incoming)
 {
-	ListCell *cell;
-
 	if (incoming->tuples == NIL)
 		return;
 
 	Relation table = open_for_writing(table_name, incoming->descriptor->natts);
 
-	foreach(cell, incoming->tuples)
-		simple_heap_insert(table, lfirst(cell));
+	insert_by_pages(table, incoming->tuples);
 	add_to_indexes(table, incoming->tuples);
 	table_close(table, NoLock);
 	*incoming = (Incoming){0};

@@ -212,8 +212,9 @@ notify(const Action *action)
 	Async_Notify(action->type->address, payload.data);
 }
 
+/* If there are `new_rows`, an action that has no row yet is added to them. */
 void
-action_store(Action *action)
+action_store(Action *action, Incoming *new_rows)
 {
 	const ActionType *type = action->type;
 	const Argument *values = ARGUMENTS(
@@ -230,6 +231,8 @@ action_store(Action *action)
 
 	if (ItemPointerIsValid(&action->place))
 		catalog_update("action", &action->place, values);
+	else if (new_rows != NULL)
+		incoming_add(new_rows, values);
 	else
 		catalog_insert("action", values);
 
@@ -373,7 +376,7 @@ action_publish(Action *action)
 {
 	ActionRecord record = {action->id, action->type->id, action->status, action->wake_at};
 
-	action_store(action);
+	action_store(action, NULL);
 	log_append(ITEM_ACTION, &record, sizeof(record));
 }
 
@@ -400,9 +403,12 @@ action_claim(const Claim *claim, const Change *change)
 {
 	RowScan scan =
 		row_scan_begin("action_queue", F_TEXTEQ, CStringGetTextDatum(claim->lane));
+	Gatherer audit = audit_gatherer();
+	Change gathered = *change;
 	List *claimed = NIL;
 	StoredRow row;
 
+	gathered.recorder = &audit.recorder;
 	while (list_length(claimed) < claim->max_count && row_scan_next(&scan, &row))
 	{
 		const ActionType *type =
@@ -417,11 +423,12 @@ action_claim(const Claim *claim, const Change *change)
 		if (action.is_outdated)
 			continue;
 		action.place = row.place;
-		action_deliver(&action, lease_for(type, claim), change);
+		action_deliver(&action, lease_for(type, claim), &gathered);
 		action_publish(&action);
 		claimed = lappend(claimed, copy_of(action));
 	}
 	row_scan_end(&scan);
+	catalog_insert_all("audit", &audit.entries);
 	return claimed;
 }
 

@@ -80,7 +80,7 @@ extern int64 action_next_id(void);
 extern Action action_from_row(const Field *fields);
 extern bool action_read(int64 id, Action *action);
 extern bool action_lock(int64 id, LockWaitPolicy policy, Action *action);
-extern void action_store(Action *action);
+extern void action_store(Action *action, Incoming *new_rows);
 
 extern void action_audit(const Action *action, const char *kind, Jsonb *data,
 						 const Change *change);

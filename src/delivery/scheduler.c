@@ -400,7 +400,7 @@ keep_changes(Ticket *ticket, const Action *before, Action *action)
 	else if (ticket->unstored != NULL || action->is_outdated || differs(before, action))
 	{
 		guard_release();
-		action_store(action);
+		action_store(action, NULL);
 		if (ticket->unstored != NULL && !status_is_final(action->status))
 			forget_unstored(ticket);
 	}
@@ -541,6 +541,13 @@ scheduler_ring(Scheduler *scheduler, TimestampTz real_time)
 void
 scheduler_flush(Scheduler *scheduler)
 {
+	if (scheduler->unstored == NIL)
+		return;
+
+	MemoryContext memory = AllocSetContextCreate(CurrentMemoryContext, "deal new actions",
+												 ALLOCSET_DEFAULT_SIZES);
+	MemoryContext previous = MemoryContextSwitchTo(memory);
+	Incoming rows = {0};
 	ListCell *cell;
 
 	foreach(cell, scheduler->unstored)
@@ -549,10 +556,13 @@ scheduler_flush(Scheduler *scheduler)
 
 		if (ticket != NULL && ticket->unstored != NULL)
 		{
-			action_store(ticket->unstored);
+			action_store(ticket->unstored, &rows);
 			forget_unstored(ticket);
 		}
 	}
+	catalog_insert_all("action", &rows);
+	MemoryContextSwitchTo(previous);
+	MemoryContextDelete(memory);
 	list_free(scheduler->unstored);
 	scheduler->unstored = NIL;
 }

@@ -388,7 +388,7 @@ get_state(Run *run, const bytea *state, int32 action_type_id)
 }
 
 static void
-store_run(Run *run)
+store_run(Run *run, Incoming *new_runs)
 {
 	const Argument *values =
 		ARGUMENTS(arg_int64(run->id), arg_id(run->action_id), arg_time(run->started_at),
@@ -400,7 +400,7 @@ store_run(Run *run)
 
 	if (!run->is_stored)
 	{
-		catalog_insert("run", values);
+		incoming_add(new_runs, values);
 		run->is_stored = true;
 		return;
 	}
@@ -423,6 +423,7 @@ runs_flush(Reactor *reactor)
 	MemoryContext memory = AllocSetContextCreate(CurrentMemoryContext, "deal stored run",
 												 ALLOCSET_DEFAULT_SIZES);
 	MemoryContext previous = MemoryContextSwitchTo(memory);
+	Incoming new_runs = {0};
 	ListCell *cell;
 
 	foreach(cell, reactor->changed_runs)
@@ -431,11 +432,11 @@ runs_flush(Reactor *reactor)
 
 		run->is_changed = false;
 		if (reactor->ledger != NULL)
-			store_run(run);
+			store_run(run, &new_runs);
 		if (run->is_over)
 			run_free(run);
-		MemoryContextReset(memory);
 	}
+	catalog_insert_all("run", &new_runs);
 	list_free(reactor->changed_runs);
 	reactor->changed_runs = NIL;
 	MemoryContextSwitchTo(previous);

@@ -143,7 +143,7 @@ SQL
 
 for my $mode (qw(fast immediate))
 {
-	my $listener = dealctl(qw(listen valves --count 2));
+	my $listener = dealctl(qw(listen valves --broadcasts --count 2));
 
 	$node->await_listener($listener);
 	$node->stop($mode);
