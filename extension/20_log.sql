@@ -116,6 +116,8 @@ CREATE FUNCTION deal_private.log_clock(epoch bigint)
   RETURNS void LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'deal_log_clock';
 CREATE FUNCTION deal_private.log_advance(until timestamptz)
   RETURNS void LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'deal_log_advance';
+CREATE FUNCTION deal_private.log_action_type(type_id int)
+  RETURNS void LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'deal_log_action_type';
 
 -- The detector starts a version of a rule afresh, or with 0 stops the rule.
 CREATE FUNCTION deal_private.activate(rule int, version int) RETURNS void

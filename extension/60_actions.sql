@@ -19,8 +19,6 @@ CREATE FUNCTION deal_private.announce_action_type() RETURNS bigint
   LANGUAGE c AS 'MODULE_PATHNAME', 'deal_announce_action_type';
 CREATE FUNCTION deal_private.cancel_dropped(id bigint, actor regrole) RETURNS void
   LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'deal_cancel_dropped';
-CREATE FUNCTION deal_private.log_action_type(type_id int) RETURNS void
-  LANGUAGE c STRICT AS 'MODULE_PATHNAME', 'deal_log_action_type';
 
 CREATE FUNCTION deal_private.parameter_list(names text[], types regtype[], typmods int[])
 RETURNS text STABLE

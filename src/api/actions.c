@@ -16,8 +16,6 @@
 #include "catalog/definitions.h"
 #include "delivery/action.h"
 #include "language/access.h"
-#include "log/records.h"
-#include "log/writer.h"
 
 #define MAX_LEASE (366 * USECS_PER_DAY)
 
@@ -368,18 +366,6 @@ deal_cancel_dropped(PG_FUNCTION_ARGS)
 		action_change(&action, ACTION_CANCELLED, &change);
 		action_publish(&action);
 	}
-	PG_RETURN_VOID();
-}
-
-PG_FUNCTION_INFO_V1(deal_log_action_type);
-
-/* Tells the detector that a definition has been replaced. */
-Datum
-deal_log_action_type(PG_FUNCTION_ARGS)
-{
-	ActionRecord record = {.id = ALL_OF_TYPE, .type_id = PG_GETARG_INT32(0)};
-
-	log_append(ITEM_ACTION, &record, sizeof(record));
 	PG_RETURN_VOID();
 }
 

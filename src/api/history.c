@@ -15,6 +15,7 @@
 
 #include "api/history.h"
 #include "catalog/query.h"
+#include "common/hash.h"
 #include "rows/table_scan.h"
 
 typedef struct Source
@@ -44,17 +45,14 @@ typedef struct Detections
 static HTAB *
 count_detections(const HistoryTable *history)
 {
-	HASHCTL control = {.keysize = sizeof(TimestampTz),
-					   .entrysize = sizeof(Detections),
-					   .hcxt = CurrentMemoryContext};
 	ListCell *cell;
 
 	if (!history->skips_detections || event_table_has_audit_id(history->table))
 		return NULL;
 
 	Oid relid = history->table->relid;
-	HTAB *counts = hash_create("deal detections", 64, &control,
-							   HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	HTAB *counts = hash_create_in(CurrentMemoryContext, "deal detections",
+								  sizeof(TimestampTz), sizeof(Detections));
 
 	foreach(
 		cell,

@@ -18,6 +18,7 @@
 #include "api/history.h"
 #include "catalog/caller.h"
 #include "common/datums.h"
+#include "common/hash.h"
 #include "reaction/reactor.h"
 
 typedef struct Replay
@@ -46,13 +47,10 @@ version_of(const Replay *replay, int32 id)
 static void
 learn_versions(Replay *replay)
 {
-	HASHCTL control = {.keysize = sizeof(int32),
-					   .entrysize = sizeof(KnownVersion),
-					   .hcxt = CurrentMemoryContext};
 	ListCell *cell;
 
-	replay->known =
-		hash_create("deal versions", 16, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	replay->known = hash_create_in(CurrentMemoryContext, "deal versions", sizeof(int32),
+								   sizeof(KnownVersion));
 	foreach(cell, replay->versions)
 	{
 		const Field *row = lfirst(cell);

@@ -9,7 +9,6 @@
 #include "postgres.h"
 
 #include "access/xact.h"
-#include "utils/hsearch.h"
 #include "utils/inval.h"
 #include "utils/memutils.h"
 #include "utils/snapmgr.h"
@@ -19,6 +18,7 @@
 #include "catalog/table.h"
 #include "common/datums.h"
 #include "common/guard.h"
+#include "common/hash.h"
 
 typedef struct CachedType
 {
@@ -168,10 +168,8 @@ catalog_action_type(int32 id)
 	if (id == CHOICE_TYPE_ID)
 		return &choice;
 	if (cache == NULL)
-		cache = hash_create(
-			"deal action types", 16,
-			&(HASHCTL){.keysize = sizeof(int32), .entrysize = sizeof(CachedType)},
-			HASH_ELEM | HASH_BLOBS);
+		cache = hash_create_in(TopMemoryContext, "deal action types", sizeof(int32),
+							   sizeof(CachedType));
 
 	CachedType *cached = hash_search(cache, &id, HASH_ENTER, &is_found);
 

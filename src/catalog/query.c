@@ -17,6 +17,7 @@
 #include "catalog/query.h"
 #include "common/datums.h"
 #include "common/guard.h"
+#include "common/hash.h"
 
 typedef struct KeptPlan
 {
@@ -186,11 +187,8 @@ run_as_owner(const char *sql, const Argument *arguments, bool is_read_only)
 	bool is_found;
 
 	if (kept_plans == NULL)
-	{
-		HASHCTL control = {.keysize = sizeof(char *), .entrysize = sizeof(KeptPlan)};
-
-		kept_plans = hash_create("deal statements", 32, &control, HASH_ELEM | HASH_BLOBS);
-	}
+		kept_plans = hash_create_in(TopMemoryContext, "deal statements", sizeof(char *),
+									sizeof(KeptPlan));
 
 	KeptPlan *kept = hash_search(kept_plans, &sql, HASH_ENTER, &is_found);
 

@@ -390,11 +390,10 @@ lease_for(const ActionType *type, const Claim *claim)
 
 /* Even while the detector is away, nothing stale is handed out. */
 static bool
-is_claimable(const StoredRow *row, const Change *change)
+is_claimable(const Action *action, const Change *change)
 {
-	return !row->fields[COLUMN_LANE].isnull &&
-		   !(change->is_wall_clock &&
-			 time_or_never(row->fields[COLUMN_EXPIRES_AT]) <= change->at);
+	return action->status == ACTION_PENDING && !action->is_outdated &&
+		   !(change->is_wall_clock && action->expires_at <= change->at);
 }
 
 /* Delivers the first pending actions of a lane that nobody else is claiming. */
@@ -415,12 +414,12 @@ action_claim(const Claim *claim, const Change *change)
 			catalog_action_type(DatumGetInt32(row.fields[COLUMN_TYPE_ID].value));
 
 		if ((claim->wants != NULL && !claim->wants(type)) ||
-			!row_scan_lock(&scan, LockWaitSkip, &row) || !is_claimable(&row, change))
+			!row_scan_lock(&scan, LockWaitSkip, &row))
 			continue;
 
 		Action action = action_from_row(row.fields);
 
-		if (action.is_outdated)
+		if (!is_claimable(&action, change))
 			continue;
 		action.place = row.place;
 		action_deliver(&action, lease_for(type, claim), &gathered);

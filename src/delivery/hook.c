@@ -11,11 +11,11 @@
 #include "miscadmin.h"
 #include "parser/parse_func.h"
 #include "utils/acl.h"
-#include "utils/hsearch.h"
 #include "utils/lsyscache.h"
 #include "utils/varlena.h"
 
 #include "common/compat.h"
+#include "common/hash.h"
 #include "delivery/hook.h"
 
 typedef struct HookPlan
@@ -102,10 +102,8 @@ plan_for(const ActionType *type)
 	bool is_found;
 
 	if (plans == NULL)
-		plans = hash_create(
-			"deal hooks", 16,
-			&(HASHCTL){.keysize = sizeof(type), .entrysize = sizeof(HookPlan)},
-			HASH_ELEM | HASH_BLOBS);
+		plans = hash_create_in(TopMemoryContext, "deal hooks", sizeof(type),
+							   sizeof(HookPlan));
 
 	HookPlan *entry = hash_search(plans, &type, HASH_ENTER, &is_found);
 

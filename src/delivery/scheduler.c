@@ -11,6 +11,7 @@
 
 #include "common/datums.h"
 #include "common/guard.h"
+#include "common/hash.h"
 #include "delivery/couriers.h"
 #include "delivery/scheduler.h"
 
@@ -20,28 +21,20 @@
 
 #define ROWS_PER_FETCH 10000
 
-static HTAB *
-create_hash(const char *name, Size key_size, Size entry_size)
-{
-	HASHCTL control = {
-		.keysize = key_size, .entrysize = entry_size, .hcxt = CurrentMemoryContext};
-
-	return hash_create(name, 64, &control, HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
-}
-
 /* It lives in the current memory context. */
 Scheduler *
 scheduler_create(Engine *engine, SchedulerClient *client, Recorder *recorder, bool is_dry)
 {
-	Scheduler scheduler = {
-		.engine = engine,
-		.client = client,
-		.recorder = recorder,
-		.is_dry = is_dry,
-		.tickets = create_hash("deal tickets", sizeof(int64), sizeof(Ticket)),
-		.lanes = create_hash("deal lanes", sizeof(int32), sizeof(Lane)),
-		.orders = throttle_create_orders(),
-		.memory = CurrentMemoryContext};
+	Scheduler scheduler = {.engine = engine,
+						   .client = client,
+						   .recorder = recorder,
+						   .is_dry = is_dry,
+						   .tickets = hash_create_in(CurrentMemoryContext, "deal tickets",
+													 sizeof(int64), sizeof(Ticket)),
+						   .lanes = hash_create_in(CurrentMemoryContext, "deal lanes",
+												   sizeof(int32), sizeof(Lane)),
+						   .orders = throttle_create_orders(),
+						   .memory = CurrentMemoryContext};
 
 	alarms_init(&scheduler.real_alarms);
 	return copy_of(scheduler);

@@ -11,6 +11,7 @@
 #include "common/hashfn.h"
 #include "utils/fmgrprotos.h"
 
+#include "common/hash.h"
 #include "delivery/scheduler.h"
 
 /* Turns that were missed by up to this much, as the detector slept, are made up. */
@@ -36,12 +37,8 @@ typedef struct Hold
 HTAB *
 throttle_create_orders(void)
 {
-	HASHCTL control = {.keysize = sizeof(uint64),
-					   .entrysize = sizeof(Order),
-					   .hcxt = CurrentMemoryContext};
-
-	return hash_create("deal orders", 64, &control,
-					   HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	return hash_create_in(CurrentMemoryContext, "deal orders", sizeof(uint64),
+						  sizeof(Order));
 }
 
 static Hold *

@@ -10,6 +10,7 @@
 #include "miscadmin.h"
 #include "utils/memutils.h"
 
+#include "common/hash.h"
 #include "engine/rule.h"
 
 typedef struct DerivedRow
@@ -40,16 +41,13 @@ compare_timers(const pairingheap_node *left, const pairingheap_node *right, void
 Engine *
 engine_create(Sink *sink)
 {
-	HASHCTL streams = {.keysize = sizeof(int32),
-					   .entrysize = sizeof(Stream),
-					   .hcxt = CurrentMemoryContext};
 	Engine *engine = palloc(sizeof(Engine));
 
 	*engine = (Engine){
 		.sink = sink,
 		.clock = {.now = DT_NOBEGIN, .closed = DT_NOBEGIN},
-		.streams = hash_create("deal streams", 16, &streams,
-							   HASH_ELEM | HASH_BLOBS | HASH_CONTEXT),
+		.streams = hash_create_in(CurrentMemoryContext, "deal streams", sizeof(int32),
+								  sizeof(Stream)),
 		.timers.ph_compare = compare_timers,
 		.rules_wake = DT_NOEND,
 		.next_history_id = PG_INT64_MIN,

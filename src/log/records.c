@@ -56,3 +56,14 @@ deal_log_advance(PG_FUNCTION_ARGS)
 	log_append(ITEM_ADVANCE, &record, sizeof(record));
 	PG_RETURN_VOID();
 }
+
+PG_FUNCTION_INFO_V1(deal_log_action_type);
+
+Datum
+deal_log_action_type(PG_FUNCTION_ARGS)
+{
+	ActionRecord record = {.id = ALL_OF_TYPE, .type_id = PG_GETARG_INT32(0)};
+
+	log_append(ITEM_ACTION, &record, sizeof(record));
+	PG_RETURN_VOID();
+}

@@ -9,6 +9,7 @@
 
 #include "audit/causes.h"
 #include "audit/particulars.h"
+#include "common/hash.h"
 #include "reaction/ledger.h"
 #include "reaction/run.h"
 
@@ -127,9 +128,6 @@ record_entry(Recorder *recorder, AuditEntry *entry)
 Reactor *
 reactor_create(EntryListener listener, void *argument)
 {
-	HASHCTL control = {.keysize = sizeof(int32),
-					   .entrysize = sizeof(ReactionSlot),
-					   .hcxt = CurrentMemoryContext};
 	Reactor *reactor = palloc0(sizeof(Reactor));
 
 	reactor->sink = (Sink){.match = react_to_match,
@@ -145,8 +143,8 @@ reactor_create(EntryListener listener, void *argument)
 	reactor->engine = engine_create(&reactor->sink);
 	reactor->scheduler = scheduler_create(reactor->engine, &reactor->client,
 										  &reactor->recorder, listener != NULL);
-	reactor->reactions = hash_create("deal reactions", 16, &control,
-									 HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+	reactor->reactions = hash_create_in(CurrentMemoryContext, "deal reactions",
+										sizeof(int32), sizeof(ReactionSlot));
 	reactor->run_memory =
 		AllocSetContextCreate(CurrentMemoryContext, "deal runs", ALLOCSET_DEFAULT_SIZES);
 	reactor->errand_memory = AllocSetContextCreate(CurrentMemoryContext, "deal errand",

@@ -12,6 +12,7 @@
 #include "utils/memutils.h"
 
 #include "audit/causes.h"
+#include "common/hash.h"
 #include "reaction/run.h"
 
 /* Of those that a watch holds for tests that cannot be made yet. */
@@ -39,9 +40,6 @@ watch_lists_create(Rule *rule)
 	const RulePlan *plan = rule->plan;
 	WatchList *lists =
 		palloc0((plan->watches != 0 ? plan->natoms : 0) * sizeof(WatchList));
-	HASHCTL control = {.keysize = sizeof(uint64),
-					   .entrysize = sizeof(WatchBucket),
-					   .hcxt = CurrentMemoryContext};
 
 	foreach_atom(atom, plan, plan->watches)
 	{
@@ -53,8 +51,8 @@ watch_lists_create(Rule *rule)
 		predicate_init(&list->on_arrival, rule,
 					   conditions_beyond_key(probe, &list->event_key), 0);
 		predicate_init(&list->deferred, rule, plan->atoms[atom].deferred, 0);
-		list->buckets = hash_create("deal watches", 16, &control,
-									HASH_ELEM | HASH_BLOBS | HASH_CONTEXT);
+		list->buckets = hash_create_in(CurrentMemoryContext, "deal watches",
+									   sizeof(uint64), sizeof(WatchBucket));
 	}
 	return lists;
 }
